@@ -1,0 +1,9 @@
+//! What fatnode's processes on one node have in common. Nothing here knows about MPI.
+
+pub mod clock;
+pub mod memory;
+pub mod numa;
+pub mod records;
+pub mod settings;
+pub mod size;
+pub mod socket;

@@ -1,0 +1,88 @@
+//! The `FATNODE_*` variables, declared once for the launcher that sets them and the libraries
+//! that read them. `docs/settings.md` describes each.
+
+use crate::size;
+
+/// One environment variable, and how to read it.
+pub struct Setting<T> {
+    /// The variable's name.
+    pub name: &'static str,
+    parse: fn(&str) -> Result<T, String>,
+}
+
+/// A variable whose value makes no sense.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{name}={value:?}: {reason}")]
+pub struct BadSetting {
+    name: &'static str,
+    value: String,
+    reason: String,
+}
+
+impl<T> Setting<T> {
+    const fn new(name: &'static str, parse: fn(&str) -> Result<T, String>) -> Self {
+        Self { name, parse }
+    }
+
+    /// The value in this process's environment. A blank variable counts as unset.
+    pub fn get(&self) -> Result<Option<T>, BadSetting> {
+        self.read(&std::env::var_os(self.name).unwrap_or_default().to_string_lossy())
+    }
+
+    fn read(&self, value: &str) -> Result<Option<T>, BadSetting> {
+        let text = Some(value.trim()).filter(|text| !text.is_empty());
+        text.map(self.parse).transpose().map_err(|reason| BadSetting {
+            name: self.name,
+            value: value.to_owned(),
+            reason,
+        })
+    }
+}
+
+/// The highest so many ranks of each node are servers.
+pub const SERVERS_PER_NODE: Setting<usize> = Setting::new("FATNODE_SERVERS_PER_NODE", count);
+/// The highest so many ranks of the job are servers.
+pub const SERVERS: Setting<usize> = Setting::new("FATNODE_SERVERS", count);
+/// All ranks on the last so many nodes are servers.
+pub const SERVER_NODES: Setting<usize> = Setting::new("FATNODE_SERVER_NODES", count);
+/// Whether this rank is a server. It overrides the three counts.
+pub const IS_SERVER: Setting<bool> = Setting::new("FATNODE_IS_SERVER", switch);
+/// Bytes that the buffer pools of one node may take together.
+pub const BUFFER: Setting<u64> = Setting::new("FATNODE_BUFFER", size::parse);
+/// Whether servers may pull borrowed data out of their clients' memory.
+pub const PULL: Setting<bool> = Setting::new("FATNODE_PULL", switch);
+/// Whether clients reach the server ranks of their own node through shared memory.
+pub const SHARED_MEMORY: Setting<bool> = Setting::new("FATNODE_SHARED_MEMORY", switch);
+/// The socket on which this process's agent listens for records. Only the launcher sets it.
+pub const AGENT: Setting<String> = Setting::new("FATNODE_AGENT", |name| Ok(name.to_owned()));
+
+fn count(text: &str) -> Result<usize, String> {
+    text.parse().map_err(|_| "expected a whole number, 0 or more".to_owned())
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "yes" | "on" | "true" => Ok(true),
+        "0" | "no" | "off" | "false" => Ok(false),
+        _ => Err("expected yes or no".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_surrounding_space_do_not_matter() {
+        assert_eq!(PULL.read(" OFF\r"), Ok(Some(false)));
+        assert_eq!(IS_SERVER.read("Yes"), Ok(Some(true)));
+        assert_eq!(SERVERS.read("2\r\n"), Ok(Some(2)));
+        assert_eq!(BUFFER.read("  "), Ok(None));
+    }
+
+    #[test]
+    fn a_bad_value_is_named_with_its_variable() {
+        let message = SERVERS.read("-1").unwrap_err().to_string();
+        assert_eq!(message, "FATNODE_SERVERS=\"-1\": expected a whole number, 0 or more");
+    }
+}

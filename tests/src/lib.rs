@@ -1,0 +1,16 @@
+//! Runs real MPI jobs for the tests and benchmarks, always under a time limit.
+
+mod job;
+mod mpi;
+
+pub use job::{Finished, Job, Running, eventually};
+pub use mpi::{Testbed, is_mpich, mpi_tool, mpiexec};
+
+use std::path::PathBuf;
+
+/// One of the workspace's programs, from the build that the caller belongs to.
+pub fn program(name: &str) -> PathBuf {
+    let caller = std::env::current_exe().expect("the caller has a path");
+    let found = caller.ancestors().skip(1).take(2).map(|dir| dir.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("`{name}` is not built: run `cargo build --workspace` first"))
+}

@@ -120,3 +120,10 @@ impl Record {
         socket::connect(&agent).and_then(|mut stream| stream.write_all(line.as_bytes())).is_ok()
     }
 }
+
+/// Says why the job must fail: to the agent if there is one, and otherwise on standard error.
+pub fn report_failure(message: &str) {
+    if !Record::Failure(message.to_owned()).send() {
+        eprintln!("fatnode: {message}");
+    }
+}

@@ -1,0 +1,304 @@
+//! Sends a client's calls, collects the replies, and does all its waiting.
+
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use fatnode_node::clock::Tick;
+use fatnode_node::records::{ClientStats, Stalls};
+use serde::Serialize;
+
+use super::calls::Calls;
+use super::handler::Target;
+use super::servers::{Servers, Way};
+use super::staging::Staged;
+use super::{Route, Segment, Wiring};
+use crate::pace::{self, HEARTBEAT, Pace};
+use crate::server::Catalogue;
+use crate::shm::ClientEnd;
+use crate::wire::{self, CallHeader, Failure, ReplyHeader};
+use crate::{Error, Result};
+
+/// The longest sleep of a client whose MPI has to keep moving.
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// A client that never waits still collects replies this often, which keeps its table small.
+const CALLS_PER_COLLECTION: u64 = 256;
+
+/// The counter that a stall goes to.
+pub type Cause = fn(&mut Stalls) -> &mut Duration;
+
+pub struct Engine {
+    pub end: ClientEnd,
+    pub servers: Servers,
+    pub calls: Calls,
+    pub stats: ClientStats,
+    catalogue: Catalogue,
+    while_waiting: Option<Box<dyn FnMut()>>,
+    after_collective: Option<Box<dyn FnMut()>>,
+    outgoing: Vec<u8>,
+    incoming: Vec<u8>,
+    last_heartbeat: Tick,
+    finished: bool,
+}
+
+impl Engine {
+    pub fn new(wiring: Wiring, catalogue: Catalogue) -> Self {
+        Self {
+            end: wiring.end,
+            servers: Servers::new(wiring.servers, wiring.home, wiring.links, wiring.uplink),
+            calls: Calls::default(),
+            stats: ClientStats::default(),
+            catalogue,
+            while_waiting: wiring.while_waiting,
+            after_collective: wiring.after_collective,
+            outgoing: Vec::new(),
+            incoming: Vec::new(),
+            last_heartbeat: Tick::now(),
+            finished: false,
+        }
+    }
+
+    #[inline]
+    pub fn start<'now, 'call, A: Serialize>(
+        &mut self,
+        target: Target,
+        arguments: &A,
+        segments: impl ExactSizeIterator<Item = Segment<'now, 'call>>,
+    ) -> Result<u32> {
+        let (server, way) = self.admit(target)?;
+        let extents = segments.len();
+        let arguments_at = size_of::<CallHeader>() + extents * size_of::<wire::Extent>();
+        wire::recycle(&mut self.outgoing, wire::SCRATCH);
+        self.outgoing.resize(arguments_at, 0);
+        wire::encode(arguments, &mut self.outgoing)?;
+        if extents == 0 {
+            return Ok(self.submit(target, server, way, Staged::default()));
+        }
+        let (start, stalled) = (Tick::now(), self.stats.stalls.total());
+        let staged = self.stage(way, segments)?;
+        self.outgoing[size_of::<CallHeader>()..arguments_at].copy_from_slice(bytemuck::cast_slice(&staged.extents));
+        let id = self.submit(target, server, way, staged);
+        let stalled_otherwise = self.stats.stalls.total() - stalled;
+        self.stats.stalls.hand_off += start.elapsed().saturating_sub(stalled_otherwise);
+        Ok(id)
+    }
+
+    /// Checks that the call can be made, waits for its turn, and picks its server.
+    #[inline]
+    fn admit(&mut self, target: Target) -> Result<(usize, Way)> {
+        if self.finished
+            || target.registry != self.catalogue.registry
+            || target.collective && target.route != Route::Home
+        {
+            return Err(self.misuse(target));
+        }
+        if self.stats.calls.is_multiple_of(CALLS_PER_COLLECTION) || target.route == Route::LeastBusy {
+            self.catch_up();
+        }
+        if self.calls.is_full() {
+            self.wait_until(|stalls| &mut stalls.queue_full, Duration::MAX, |engine| !engine.calls.is_full());
+        }
+        self.servers.choose(target.route)
+    }
+
+    #[cold]
+    fn misuse(&self, target: Target) -> Error {
+        Error::Usage(match target {
+            _ if self.finished => "the client has finished".into(),
+            _ if target.registry != self.catalogue.registry => "the handler was registered with another builder".into(),
+            _ => format!("`{}` is collective, so it cannot take a route", self.catalogue.name(target.position as u16)),
+        })
+    }
+
+    #[inline]
+    fn submit(&mut self, target: Target, server: usize, way: Way, staged: Staged) -> u32 {
+        let handler = target.position as u16;
+        let id = self.calls.open(handler, server, self.outgoing.len(), staged.holds);
+        let header =
+            CallHeader { id, handler, collective: target.collective.into(), extents: staged.extents.len() as u32 };
+        self.outgoing[..size_of::<CallHeader>()].copy_from_slice(bytemuck::bytes_of(&header));
+        self.stats.calls += 1;
+        match way {
+            Way::Local(position) => self.servers.local[position].in_flight += 1,
+            Way::Remote => *self.servers.remote_in_flight.entry(server).or_default() += 1,
+        }
+        self.send(server, way, &staged.memory);
+        if target.collective
+            && let Some(run_handler) = &mut self.after_collective
+        {
+            let start = Tick::now();
+            run_handler();
+            self.stats.stalls.wait += start.elapsed();
+        }
+        id
+    }
+
+    /// Returns once the message is out of this process's hands, where that takes no network.
+    #[inline]
+    fn send(&mut self, server: usize, way: Way, segments: &[NonNull<[u8]>]) {
+        match (way, &mut self.servers.uplink) {
+            (Way::Local(position), _) if self.servers.local[position].lost => self.lose(position),
+            (Way::Local(position), _) => {
+                let channel = &mut self.servers.local[position].link.channel;
+                channel.send(&self.outgoing);
+                if channel.has_backlog() {
+                    self.wait_until(
+                        |stalls| &mut stalls.queue_full,
+                        Duration::MAX,
+                        |engine| {
+                            let local = &engine.servers.local[position];
+                            local.lost || !local.link.channel.has_backlog()
+                        },
+                    );
+                }
+            }
+            // SAFETY: the call's slot holds the segments until its reply has come.
+            (Way::Remote, Ok(uplink)) => unsafe { uplink.send(server, &self.outgoing, segments) },
+            (Way::Remote, Err(_)) => unreachable!("`choose` refuses servers that are out of reach"),
+        }
+    }
+
+    /// Takes in the replies that have come, and returns whether anything moved.
+    #[inline]
+    fn collect(&mut self) -> bool {
+        let mut moved = false;
+        for position in 0..self.servers.local.len() {
+            if self.servers.local[position].link.channel.has_work() && !self.servers.local[position].lost {
+                self.collect_local(position);
+                moved = true;
+            }
+        }
+        while !self.servers.remote_in_flight.is_empty()
+            && let Ok(uplink) = &mut self.servers.uplink
+            && let Some(reply) = uplink.receive()
+        {
+            self.incoming = reply;
+            let server = self.settle().expect("the uplink only returns replies to calls in flight");
+            self.servers.remote_call_ended(server);
+            moved = true;
+        }
+        moved
+    }
+
+    fn collect_local(&mut self, position: usize) {
+        self.servers.local[position].link.channel.flush();
+        while self.servers.local[position].in_flight > 0
+            && self.servers.local[position].link.channel.receive(&mut self.incoming)
+        {
+            // The server may still be using borrowed memory, so there is no safe way on.
+            self.settle().unwrap_or_else(|error| panic!("{error}"));
+            self.servers.local[position].in_flight -= 1;
+        }
+    }
+
+    /// Completes the call that the incoming message answers, and returns its server.
+    #[inline]
+    fn settle(&mut self) -> Result<usize> {
+        let (header, body) = wire::split::<ReplyHeader>(&self.incoming)?;
+        let Some(slot) = self.calls.in_flight(header.id) else { return Err(Error::Damaged("it answers no call")) };
+        let server = slot.server;
+        let outcome = if header.failed == 0 {
+            Ok(body)
+        } else {
+            let Failure { server, message } = wire::decode(body)?;
+            Err(Error::Handler { handler: self.catalogue.name(slot.handler).to_owned(), server, message })
+        };
+        self.stats.server_busy += Duration::from_nanos(header.busy_nanos);
+        self.calls.complete(header.id, outcome);
+        Ok(server)
+    }
+
+    /// Collects replies and notices dead servers, without waiting.
+    pub fn catch_up(&mut self) {
+        self.collect();
+        if self.last_heartbeat.elapsed() < HEARTBEAT {
+            return;
+        }
+        self.last_heartbeat = Tick::now();
+        for position in 0..self.servers.local.len() {
+            if !self.servers.local[position].lost && self.servers.local[position].link.channel.peer_is_gone() {
+                self.collect_local(position);
+                self.lose(position);
+            }
+        }
+    }
+
+    /// Fails all calls to a server that is gone.
+    #[cold]
+    fn lose(&mut self, position: usize) {
+        let local = &mut self.servers.local[position];
+        (local.lost, local.in_flight) = (true, 0);
+        for id in self.calls.in_flight_to(local.link.index) {
+            let handler = self.catalogue.name(self.calls.slot(id).handler).to_owned();
+            self.calls.complete(id, Err(Error::ServerLost { handler, server: local.link.rank }));
+        }
+    }
+
+    /// Returns whether `done` came true within `timeout`.
+    #[inline]
+    pub fn wait_until(&mut self, cause: Cause, timeout: Duration, mut done: impl FnMut(&mut Self) -> bool) -> bool {
+        if done(self) {
+            return true;
+        }
+        let start = Tick::now();
+        let mut pace = Pace::since(start);
+        let in_time = loop {
+            if self.collect() {
+                if done(self) {
+                    break true;
+                }
+                pace = Pace::since(Tick::now());
+            }
+            let left = if timeout == Duration::MAX { timeout } else { timeout.saturating_sub(start.elapsed()) };
+            if let Some(waited) = if left.is_zero() { Some(left) } else { pace.pause() } {
+                self.rest(waited, left);
+                let in_time = done(self);
+                if in_time || left.is_zero() {
+                    break in_time;
+                }
+            }
+        };
+        *cause(&mut self.stats.stalls) += start.elapsed();
+        in_time
+    }
+
+    /// Sleeps for a while, but no longer than `left`, and then catches up.
+    fn rest(&mut self, waited: Duration, left: Duration) {
+        let polls = self.while_waiting.is_some() || !self.servers.remote_in_flight.is_empty();
+        let nap = if polls { pace::nap(waited, POLL_INTERVAL) } else { HEARTBEAT }.min(left);
+        if let Some(keep_moving) = &mut self.while_waiting {
+            keep_moving();
+        }
+        if !nap.is_zero() {
+            let local = &mut self.servers.local;
+            self.end.doorbell[0]
+                .sleep(nap, || local.iter_mut().any(|local| !local.lost && local.link.channel.has_work()));
+        }
+        self.catch_up();
+    }
+
+    pub fn drain(&mut self, timeout: Duration) -> bool {
+        self.wait_until(|stalls| &mut stalls.drain, timeout, |engine| !engine.calls.any_in_flight())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.finished, true) {
+            return Ok(());
+        }
+        self.drain(Duration::MAX);
+        let outcome = self.calls.overlooked();
+        let (home, home_way) = self.servers.choose(Route::Home)?;
+        let others = self.servers.local.iter().enumerate().filter(|(_, local)| local.link.index != home);
+        let others: Vec<_> = others.map(|(position, local)| (local.link.index, Way::Local(position))).collect();
+        let mut failure = outcome.as_ref().err().map(Error::to_string);
+        for (server, way) in [(home, home_way)].into_iter().chain(others) {
+            let header = CallHeader { id: 0, handler: wire::FINISH, collective: 0, extents: 0 };
+            self.outgoing = bytemuck::bytes_of(&header).to_vec();
+            wire::encode(&failure.take(), &mut self.outgoing)?;
+            self.send(server, way, &[]);
+        }
+        self.servers.local.clear();
+        self.servers.uplink = Err("the client has finished");
+        (self.while_waiting, self.after_collective) = (None, None);
+        outcome
+    }
+}

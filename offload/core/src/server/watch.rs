@@ -1,0 +1,62 @@
+//! Reports what a server leaves incomplete, even if it is stuck in a handler when told to stop.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use fatnode_node::records::{Incomplete, Record};
+
+use super::{Catalogue, interrupt};
+use crate::shm::doorbell::Doorbell;
+use crate::shm::mapping::Shared;
+
+const IDLE: u64 = u64::MAX;
+
+struct State {
+    /// The client and handler of the running call.
+    running: AtomicU64,
+    ended: AtomicBool,
+    /// Set once the server reports for itself. The lock keeps an older report from overtaking.
+    server_reports: Mutex<bool>,
+}
+
+/// A thread that sleeps until the process is told to end.
+pub struct Watch(Arc<State>);
+
+impl Watch {
+    pub fn new(catalogue: Catalogue, doorbell: Arc<Shared<Doorbell>>) -> std::io::Result<Self> {
+        let state = Arc::new(State { running: IDLE.into(), ended: false.into(), server_reports: false.into() });
+        let watch = Self(state.clone());
+        std::thread::Builder::new().name("fatnode-watch".into()).spawn(move || {
+            interrupt::wait_until(|| interrupt::is_requested() || state.ended.load(SeqCst));
+            doorbell[0].ring();
+            let server_reports = state.server_reports.lock().expect("no panic under this lock");
+            let running = state.running.load(Relaxed);
+            if running != IDLE && !*server_reports {
+                let (handler, client) = (catalogue.name(running as u16).to_owned(), (running >> 16) as usize);
+                Record::Incomplete(vec![Incomplete { handler, client, calls: None }]).send();
+            }
+        })?;
+        Ok(watch)
+    }
+
+    #[inline]
+    pub fn running(&self, call: Option<(usize, u16)>) {
+        self.0
+            .running
+            .store(call.map_or(IDLE, |(client, handler)| (client as u64) << 16 | u64::from(handler)), Relaxed);
+    }
+
+    /// Returns whether an agent took the report.
+    pub fn report(&self, incomplete: Vec<Incomplete>) -> bool {
+        let mut server_reports = self.0.server_reports.lock().expect("no panic under this lock");
+        *server_reports = true;
+        Record::Incomplete(incomplete).send()
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.ended.store(true, SeqCst);
+        interrupt::announce();
+    }
+}

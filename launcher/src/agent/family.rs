@@ -1,0 +1,125 @@
+//! A rank's program and all that descends from it: often a script, with the real program below.
+
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use fatnode_node::settings::AGENT;
+use itertools::Itertools;
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::wait;
+use nix::unistd::{Pid, getpgrp};
+
+use crate::link::{Assignment, Contact, News};
+use crate::plan::Variable;
+use crate::program::Program;
+use crate::signals;
+use crate::topology::ranges;
+
+pub struct Family {
+    /// The program. It leads a process group, so that signals reach it only through the agent.
+    pub head: Pid,
+    terminated: bool,
+    vacated: bool,
+}
+
+impl Family {
+    /// Starts `program`, which sends its records to the socket `records`.
+    pub fn start(program: &Program, assignment: &Assignment, records: &str) -> Result<Self> {
+        pin(&assignment.cpus).with_context(|| format!("cannot pin it to CPUs {}", ranges(&assignment.cpus)))?;
+        // Orphans become this process's children, so none gets out of sight.
+        nix::sys::prctl::set_child_subreaper(true)?;
+        let directory = Path::new(&program.directory);
+        ensure!(
+            directory.is_dir(),
+            "there is no directory {}; start from one that all hosts have",
+            directory.display()
+        );
+
+        let mut variables: HashMap<_, _> = env::vars_os().collect();
+        for variable in program.variables.iter().chain(&assignment.variables).cloned() {
+            match variable {
+                Variable::Set(name, value) => drop(variables.insert(name, value)),
+                Variable::Default(name, value) => drop(variables.entry(name).or_insert(value)),
+                Variable::Unset(name) => drop(variables.remove(&name)),
+            }
+        }
+        let mut command = Command::new(&program.command[0]);
+        command.args(&program.command[1..]).current_dir(directory).process_group(0);
+        command.env_clear().envs(variables).env(AGENT.name, records).env_remove(Contact::VARIABLE);
+        let child = signals::tie(&mut command, Signal::SIGKILL).spawn().with_context(|| {
+            format!("`{}` or its interpreter must be there on every host", program.command[0].display())
+        })?;
+        Ok(Self { head: Pid::from_raw(child.id() as i32), terminated: false, vacated: false })
+    }
+
+    /// Signals every member. SIGTERM goes out only once: many programs take a second as "at once".
+    pub fn signal(&mut self, signal: Signal) {
+        if self.vacated || (signal == Signal::SIGTERM && std::mem::replace(&mut self.terminated, true)) {
+            return;
+        }
+        for group in groups_below(Pid::this()) {
+            let _ = killpg(group, signal);
+        }
+    }
+
+    /// Collects the members that have ended.
+    pub fn reap(&mut self) -> Vec<News> {
+        let mut news = Vec::new();
+        while !self.vacated {
+            let mut status = 0;
+            // SAFETY: `status` is a valid place. nix's wrapper fails on real-time signals.
+            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+                0 => break,
+                -1 => {
+                    self.vacated = true;
+                    news.push(News::Vacated);
+                }
+                pid if pid == self.head.as_raw() => news.push(News::Ended(ExitStatus::from_raw(status).into())),
+                _orphan => {}
+            }
+        }
+        news
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        while !self.vacated {
+            self.signal(Signal::SIGKILL);
+            let _ = wait();
+            self.reap();
+        }
+    }
+}
+
+/// The program inherits the agent's CPUs.
+fn pin(cpus: &[usize]) -> nix::Result<()> {
+    let mut set = CpuSet::new();
+    cpus.iter().try_for_each(|&cpu| set.set(cpu))?;
+    sched_setaffinity(Pid::from_raw(0), &set)
+}
+
+/// The process groups of `ancestor`'s descendants. Tools such as `timeout` start groups of their own.
+fn groups_below(ancestor: Pid) -> BTreeSet<Pid> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+        let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
+        let (_state, parent, group) = stat.rsplit_once(") ")?.1.split(' ').next_tuple()?;
+        Some((Pid::from_raw(parent.parse().ok()?), (pid, Pid::from_raw(group.parse().ok()?))))
+    });
+    let mut children = processes.into_group_map();
+    let (mut groups, mut parents) = (BTreeSet::new(), vec![ancestor]);
+    while let Some(parent) = parents.pop() {
+        for (child, group) in children.remove(&parent).unwrap_or_default() {
+            parents.push(child);
+            groups.insert(group);
+        }
+    }
+    groups.remove(&getpgrp());
+    groups
+}

@@ -1,0 +1,144 @@
+//! The agent: the parent of one rank's program. It never initialises MPI.
+//!
+//! It outlives the program until the launcher lets it go. The MPI launcher watches only the agent,
+//! so it learns of a failure after the servers have had their time.
+
+mod family;
+mod relay;
+
+use std::env;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fatnode_node::socket::Listener;
+use nix::sys::signal::Signal;
+
+use crate::link::{Assignment, Contact, Link, News, Order, Poller, Report, id};
+use crate::program::{self, Program};
+use crate::signals::{Caught, Signals};
+use family::Family;
+
+/// How long to wait for a local process that should answer at once.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn run() -> Result<()> {
+    let signals = Signals::catch()?;
+    let contact = Contact::from_environment()?;
+    let rank = env::var(&contact.rank_variable).ok().and_then(|rank| rank.parse().ok());
+    let rank =
+        rank.with_context(|| format!("the MPI launcher has not set {}; check --launcher", contact.rank_variable))?;
+    let relay = Link::new(relay::join(&contact)?);
+    Agent { rank, relay, records: Listener::new()?, family: None }.serve(&signals)
+}
+
+struct Agent {
+    rank: usize,
+    relay: Link<Order, Report>,
+    records: Listener,
+    /// Dropping it kills what still runs.
+    family: Option<Family>,
+}
+
+impl Agent {
+    fn serve(mut self, signals: &Signals) -> Result<()> {
+        let poller = Poller::new()?;
+        poller.watch(signals).and(poller.watch(&self.relay)).and(poller.watch(&self.records))?;
+        self.tell(News::Arrived);
+        while let Some(source) = poller.wait(None)? {
+            if source == id(signals) {
+                self.on_signal(signals.read()?)?;
+            } else if source == id(&self.records) {
+                self.pass_on_records()?;
+            } else {
+                // Without a launcher nobody would report on the job, or end it.
+                let Some(orders) = self.relay.receive() else { break };
+                for order in orders {
+                    match order {
+                        Order::Start { programs, assignments } => {
+                            assignments.iter().for_each(|own| self.start(&programs[own.program], own));
+                        }
+                        Order::Signal(signal) => self.signal(signal.try_into()?),
+                        Order::Leave(_) => {
+                            // What a successful program leaves running, such as a `tee`, is its own business.
+                            std::mem::forget(self.family);
+                            return Ok(());
+                        }
+                        Order::LeaveQuietly => {
+                            drop(self.family);
+                            sign_off_from_hydra();
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn tell(&self, news: News) {
+        self.relay.send(&Report::Rank(self.rank, news));
+    }
+
+    fn start(&mut self, program: &Program, assignment: &Assignment) {
+        match Family::start(program, assignment, self.records.name()) {
+            Ok(family) => {
+                self.tell(News::Started(family.head.as_raw()));
+                self.family = Some(family);
+            }
+            Err(error) => {
+                let status = error.downcast_ref().map_or(1, program::status_for);
+                self.tell(News::CannotStart { status, reason: format!("{error:#}") });
+            }
+        }
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        if let Some(family) = &mut self.family {
+            family.signal(signal);
+        }
+    }
+
+    fn on_signal(&mut self, caught: Caught) -> Result<()> {
+        match caught {
+            Caught::PassOn(signal) => self.signal(signal),
+            Caught::Continued => self.tell(News::Continued),
+            Caught::Stop(signal) => {
+                self.tell(News::Signalled(signal as i32));
+                self.signal(Signal::SIGTERM);
+            }
+            Caught::ChildEnded => {
+                let news = self.family.as_mut().map(Family::reap).unwrap_or_default();
+                // The program's last words come before the news of its end.
+                self.pass_on_records()?;
+                news.into_iter().for_each(|news| self.tell(news));
+            }
+        }
+        Ok(())
+    }
+
+    fn pass_on_records(&self) -> Result<()> {
+        while let Some(stream) = self.records.accept()? {
+            stream.set_read_timeout(Some(PATIENCE))?;
+            let mut line = String::new();
+            // A program that is killed while it writes leaves half a line; the record is then missing.
+            if let (Ok(_), Ok(record)) = (BufReader::new(stream).read_line(&mut line), serde_json::from_str(&line)) {
+                self.tell(News::Record(record));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Says the goodbye that `MPI_Finalize` would have said. Without it, Hydra kills the other agents
+/// and blames one of them on standard output.
+fn sign_off_from_hydra() {
+    let Some(descriptor) = env::var("PMI_FD").ok().and_then(|number| number.parse::<RawFd>().ok()) else { return };
+    // SAFETY: Hydra opened the descriptor for this process, and nothing else here uses it.
+    let mut hydra = unsafe { UnixStream::from_raw_fd(descriptor) };
+    let said = hydra.set_read_timeout(Some(PATIENCE)).and_then(|()| hydra.write_all(b"cmd=finalize\n"));
+    // Hydra answers and hangs up.
+    let _ = said.and_then(|()| hydra.read_to_end(&mut Vec::new()));
+}

@@ -1,0 +1,101 @@
+//! Gets an agent onto every seat before any program starts.
+//!
+//! The MPI launcher needs each host's number of ranks, which depends on cores that only a process
+//! on that host can see. So the launcher guesses that all hosts are like its own, and launches the
+//! agents again if what they find changes the numbers.
+
+use std::collections::HashMap;
+use std::os::fd::RawFd;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use itertools::Itertools;
+
+use super::Job;
+use super::session::{Event, Session};
+use crate::error::Refusal;
+use crate::hosts::identity;
+use crate::link::News;
+use crate::mpiexec::Kind;
+use crate::plan::Plan;
+use crate::signals::{Ending, Signals};
+use crate::topology::Node;
+
+/// Agents that wait for their assignments.
+pub struct Muster<'a> {
+    pub session: Session<'a>,
+    pub plan: Plan,
+    /// The session's member for each host of the plan.
+    pub members: Vec<RawFd>,
+}
+
+pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
+    let own = Node::given()?;
+    let here = identity("localhost");
+    let mut known: HashMap<String, Node> = HashMap::new();
+    // A step gets the allocation's CPUs. Otherwise this process's own count, which mpirun may not pass on.
+    if job.mpiexec.kind != Kind::Srun {
+        let local = job.hosts.iter().filter(|host| identity(&host.name) == here);
+        known.extend(local.map(|host| (host.name.clone(), own.clone())));
+    }
+    let plan_with = |known: &HashMap<String, Node>| {
+        let nodes = job.hosts.iter().map(|host| known.get(&host.name).unwrap_or(&own)).collect_vec();
+        (job.planner)(&nodes)
+    };
+    let mut planned = plan_with(&known);
+    loop {
+        let spread = match planned {
+            Ok(plan) => plan.spread(),
+            Err(error) if known.len() == job.hosts.len() => return Err(error),
+            // What does not fit on a login node may well fit on the hosts.
+            Err(_) => job.hosts.iter().map(|host| (host.name.clone(), 1)).collect(),
+        };
+        let mut session = Session::open(job.mpiexec, job.invocation(&spread)?, job.address(), signals)?;
+        gather(&mut session, job, &spread).inspect_err(|_| session.terminate_mpiexec())?;
+        let members = recognise(&session, &spread)?;
+        for ((host, _), member) in spread.iter().zip(&members) {
+            known.entry(host.clone()).or_insert_with(|| session.members[member].node.clone());
+        }
+        planned = match plan_with(&known) {
+            Ok(plan) if plan.spread() == spread => return Ok(Muster { session, plan, members }),
+            other => other,
+        };
+    }
+}
+
+fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Result<()> {
+    let mpiexec = job.mpiexec.command.display();
+    let mut missing: usize = spread.iter().map(|(_, ranks)| ranks).sum();
+    while missing > 0 {
+        match session.next(None)? {
+            Some(Event::News(_, News::Arrived)) => missing -= 1,
+            Some(Event::News(rank, _)) => bail!("the agent of rank {rank} was ended before the program had started"),
+            Some(Event::Stop(signal)) => {
+                let message = format!("stopped by {signal} before the program had started");
+                bail!(Refusal { status: Ending::Killed(signal as i32).status(), message });
+            }
+            Some(Event::MpiexecEnded(ending)) => bail!(
+                "`{mpiexec}` {ending} before all ranks had started; see its message above. \
+                 Every host needs fatnode at the same path, and --dry-run shows the command"
+            ),
+            None => unreachable!("there is no deadline"),
+        }
+    }
+    Ok(())
+}
+
+/// The member for each host of `spread`: by name, and in the order of their ranks where a host calls itself otherwise.
+fn recognise(session: &Session, spread: &[(String, usize)]) -> Result<Vec<RawFd>> {
+    let last_first = session.members.iter().sorted_by_cached_key(|(_, member)| member.ranks.iter().min()).rev();
+    let mut by_name = last_first.map(|(&link, member)| (identity(&member.host), link)).into_group_map();
+    let named = spread.iter().map(|(host, _)| by_name.get_mut(&identity(host))?.pop()).collect_vec();
+    let mut others =
+        by_name.into_values().flatten().sorted_by_cached_key(|link| session.members[link].ranks.iter().min());
+    let advice = "name each host once, and leave the mapping of ranks out of --launcher-args";
+    let found = spread.iter().zip(named).map(|((host, ranks), link)| {
+        let link = link.or_else(|| others.next()).ok_or_else(|| anyhow!("no rank has started on {host}; {advice}"))?;
+        let started = session.members[&link].ranks.len();
+        ensure!(started == *ranks, "{started} ranks have started on {host} instead of {ranks}; {advice}");
+        Ok(link)
+    });
+    found.collect()
+}

@@ -1,0 +1,222 @@
+//! One run of the MPI launcher, and the links to the nodes on which it has started agents.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::ErrorKind::{ConnectionAborted, WouldBlock};
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, setsid};
+
+use crate::link::{self, Contact, Link, News, Order, Poller, Report, id};
+use crate::mpiexec::{Invocation, Kind, Mpiexec};
+use crate::signals::{self, Caught, Ending, Signals};
+use crate::topology::Node;
+
+/// How long the MPI launcher and the relays get to go away.
+const FAREWELL: Duration = Duration::from_secs(10);
+
+pub enum Event {
+    News(usize, News),
+    Stop(Signal),
+    MpiexecEnded(Ending),
+}
+
+/// A node whose relay has called in.
+pub struct Member {
+    pub host: String,
+    pub node: Node,
+    /// The ranks whose agents have arrived there.
+    pub ranks: Vec<usize>,
+}
+
+pub struct Session<'a> {
+    signals: &'a Signals,
+    kind: Kind,
+    mpiexec: Child,
+    pub mpiexec_ending: Option<Ending>,
+    /// Whether it seems to be ending the job by itself. Open MPI 4 crashes on a signal then.
+    mpiexec_is_aborting: bool,
+    _invocation: Invocation,
+    contact: Contact,
+    listener: TcpListener,
+    poller: Poller,
+    links: HashMap<RawFd, Link<Report, Order>>,
+    /// By link. A link without a member has not shown the key.
+    pub members: HashMap<RawFd, Member>,
+    events: VecDeque<Event>,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(
+        mpiexec: &Mpiexec,
+        mut invocation: Invocation,
+        address: SocketAddr,
+        signals: &'a Signals,
+    ) -> Result<Self> {
+        let (contact, listener) = Contact::listen(address, mpiexec.rank_variable())?;
+        let poller = Poller::new()?;
+        poller.watch(signals).and(poller.watch(&listener))?;
+        let command = invocation.command.env(Contact::VARIABLE, contact.to_variable()).stdin(Stdio::piped());
+        // In a session of its own it does not see the terminal's Ctrl-C, on which it would kill the servers.
+        // SAFETY: the closure makes one system call.
+        unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+        let child = signals::tie(command, Signal::SIGTERM).spawn().with_context(|| {
+            format!("cannot run `{}`; name the MPI launcher with --launcher", mpiexec.command.display())
+        })?;
+        link::allow_many();
+        let (links, members, events) = Default::default();
+        Ok(Self {
+            signals,
+            kind: mpiexec.kind,
+            mpiexec: child,
+            mpiexec_ending: None,
+            mpiexec_is_aborting: false,
+            _invocation: invocation,
+            contact,
+            listener,
+            poller,
+            links,
+            members,
+            events,
+        })
+    }
+
+    /// Begins to pass standard input on. Until now, another session could still have needed it.
+    pub fn connect_input(&mut self) {
+        self.mpiexec.stdin.take().into_iter().for_each(super::input::forward);
+    }
+
+    pub fn send(&self, member: RawFd, order: &Order) {
+        if let Some(link) = self.links.get(&member) {
+            link.send(order);
+        }
+    }
+
+    pub fn broadcast(&self, order: &Order) {
+        self.members.keys().for_each(|&member| self.send(member, order));
+    }
+
+    /// The next event, or `None` at the deadline.
+    pub fn next(&mut self, deadline: Option<Instant>) -> Result<Option<Event>> {
+        while self.events.is_empty() && self.step(deadline)? {}
+        Ok(self.events.pop_front())
+    }
+
+    /// Waits for the MPI launcher to hand on the last output of a job whose agents have left.
+    pub fn await_mpiexec(&mut self, deadline: Option<Instant>) -> Result<()> {
+        while self.mpiexec_ending.is_none() && !matches!(self.next(deadline)?, None | Some(Event::Stop(_))) {}
+        Ok(())
+    }
+
+    /// Sends the agents away, although their programs may not have called `MPI_Finalize`,
+    /// in the way that keeps the MPI launcher from adding a diagnosis of its own.
+    /// By the time `settled`, an `MPI_Abort` behind the job's failure will have shown.
+    pub fn dismiss(&mut self, settled: Instant) -> Result<()> {
+        match self.kind {
+            Kind::OpenMpi => {
+                self.await_mpiexec(Some(settled))?;
+                self.terminate_mpiexec();
+            }
+            Kind::Hydra => self.broadcast(&Order::LeaveQuietly),
+            Kind::Srun => {}
+        }
+        Ok(())
+    }
+
+    pub fn terminate_mpiexec(&mut self) {
+        if self.mpiexec_ending.is_none() && !self.mpiexec_is_aborting {
+            let _ = kill(self.mpiexec_pid(), Signal::SIGTERM);
+        }
+    }
+
+    /// Hangs up, which makes the agents kill what is left, and waits until all have gone.
+    pub fn close(&mut self) {
+        self.links.values().for_each(Link::hang_up);
+        let deadline = Some(Instant::now() + FAREWELL);
+        let _ = self.await_mpiexec(deadline);
+        if self.mpiexec_ending.is_none() {
+            let _ = killpg(self.mpiexec_pid(), Signal::SIGKILL);
+            self.mpiexec_ending = self.mpiexec.wait().ok().map(Ending::from);
+        }
+        self.links.values().for_each(Link::hang_up);
+        while !self.members.is_empty() && self.step(deadline).unwrap_or(false) {}
+        self.members.clear();
+    }
+
+    fn mpiexec_pid(&self) -> Pid {
+        Pid::from_raw(self.mpiexec.id() as i32)
+    }
+
+    /// Serves one source. Returns `false` at the deadline.
+    fn step(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        match self.poller.wait(deadline)? {
+            None => return Ok(false),
+            Some(source) if source == id(self.signals) => self.on_signal()?,
+            Some(source) if source == id(&self.listener) => self.accept()?,
+            Some(link) => self.read(link),
+        }
+        Ok(true)
+    }
+
+    fn on_signal(&mut self) -> Result<()> {
+        match self.signals.read()? {
+            Caught::Stop(signal) => self.events.push_back(Event::Stop(signal)),
+            Caught::PassOn(signal) => self.broadcast(&Order::Signal(signal as i32)),
+            Caught::Continued => {}
+            Caught::ChildEnded if self.mpiexec_ending.is_some() => {}
+            Caught::ChildEnded => {
+                self.mpiexec_ending = self.mpiexec.try_wait()?.map(Ending::from);
+                self.events.extend(self.mpiexec_ending.map(Event::MpiexecEnded));
+            }
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self) -> Result<()> {
+        match self.listener.accept() {
+            Ok((stream, _)) if self.contact.greet(&stream).is_ok() => {
+                self.poller.watch(&stream)?;
+                self.links.insert(id(&stream), Link::new(stream));
+            }
+            Err(error) if !matches!(error.kind(), WouldBlock | ConnectionAborted) => {
+                return Err(error).context("cannot accept another node; check `ulimit -Hn`");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, link: RawFd) {
+        let Some(reports) = self.links.get_mut(&link).and_then(Link::receive) else { return self.part_from(link) };
+        for report in reports {
+            match (report, self.members.get_mut(&link)) {
+                (Report::Hello { key, host, node }, None) if key == self.contact.key => {
+                    self.members.insert(link, Member { host, node, ranks: Vec::new() });
+                }
+                (Report::Rank(rank, news), Some(member)) => {
+                    member.ranks.extend(matches!(news, News::Arrived).then_some(rank));
+                    self.mpiexec_is_aborting |= matches!(news, News::Continued);
+                    self.events.push_back(Event::News(rank, news));
+                }
+                _ => return self.part_from(link),
+            }
+        }
+    }
+
+    fn part_from(&mut self, link: RawFd) {
+        self.links.remove(&link);
+        let ranks = self.members.remove(&link).into_iter().flat_map(|member| member.ranks);
+        self.events.extend(ranks.map(|rank| Event::News(rank, News::Lost)));
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

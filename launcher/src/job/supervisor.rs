@@ -1,0 +1,99 @@
+//! Watches a job whose programs run, and stops it in good order when something goes wrong.
+
+use std::os::fd::RawFd;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+
+use super::journal::{Journal, Trouble};
+use super::session::{Event, Session};
+use crate::link::Order;
+use crate::report::say;
+
+/// A job with servers that has not split by now deserves a word.
+const SLOW_SPLIT: Duration = Duration::from_secs(15);
+/// Ranks that fail together get this long to say so, and news of a cause to catch up with its effects.
+const SETTLING: Duration = Duration::from_millis(250);
+/// Tools such as `timeout` send one signal twice.
+const ECHO: Duration = Duration::from_millis(200);
+const DYING: Duration = Duration::from_secs(5);
+
+/// `members` holds the session's member for each rank.
+pub fn supervise(session: Session, members: Vec<RawFd>, journal: Journal, grace: Duration) -> Result<Journal> {
+    let mut job = Supervisor { session, members, journal, first_signal: None, signals: 0 };
+    let in_trouble = |job: &Supervisor| !job.journal.troubles.is_empty();
+    let timed_out = !job.follow(Some(SLOW_SPLIT), in_trouble)?;
+    if timed_out && job.journal.has_server_ranks() && !job.journal.ranks.iter().any(|rank| rank.has_split) {
+        say("the program has not started its servers yet; if it does not use fatnode's offload engine, ask for none");
+    }
+    job.follow(None, in_trouble)?;
+    if in_trouble(&job) {
+        job.stop(grace)?;
+    } else {
+        job.session.await_mpiexec(None)?;
+        job.session.close();
+        job.journal.mpiexec = job.session.mpiexec_ending;
+    }
+    Ok(job.journal)
+}
+
+struct Supervisor<'a> {
+    session: Session<'a>,
+    members: Vec<RawFd>,
+    journal: Journal,
+    first_signal: Option<Instant>,
+    /// How many times the user has asked to stop.
+    signals: usize,
+}
+
+impl Supervisor<'_> {
+    fn stop(&mut self, grace: Duration) -> Result<()> {
+        let settled = Instant::now() + SETTLING;
+        self.follow(Some(SETTLING), |job| job.signals > 0)?;
+        self.journal.stopping = true;
+        self.session.broadcast(&Order::Signal(Signal::SIGTERM as i32));
+        let signals = self.signals;
+        let hurried = move |job: &Self| job.signals > signals;
+        if !self.follow(Some(SETTLING.min(grace)), hurried)? && grace > SETTLING {
+            let grace_shown = humantime::format_duration(grace);
+            say(format_args!("stopping: waiting up to {grace_shown} for accepted work to finish; Ctrl-C ends it now"));
+            self.follow(Some(grace - SETTLING), hurried)?;
+        }
+        self.session.broadcast(&Order::Signal(Signal::SIGKILL as i32));
+        self.follow(Some(DYING), |_| false)?;
+
+        // After MPI_Abort the MPI launcher is ending the job itself, and its status is the program's.
+        let from_outside =
+            matches!(self.journal.troubles[0], Trouble::Signalled(..) | Trouble::Lost(_) | Trouble::MpiexecEnded);
+        if !from_outside {
+            self.session.dismiss(settled)?;
+        }
+        self.session.close();
+        self.journal.mpiexec = self.session.mpiexec_ending.filter(|_| from_outside);
+        Ok(())
+    }
+
+    /// Follows the job until all ranks have gone or `enough` holds. Returns `false` if `limit` passes first.
+    fn follow(&mut self, limit: Option<Duration>, enough: impl Fn(&Self) -> bool) -> Result<bool> {
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        while !self.journal.is_complete() && !enough(self) {
+            match self.session.next(deadline)? {
+                None => return Ok(false),
+                Some(Event::News(rank, news)) => {
+                    if self.journal.note(rank, news) {
+                        self.session.send(self.members[rank], &Order::Leave(rank));
+                    }
+                }
+                Some(Event::Stop(_)) if self.first_signal.is_some_and(|first| first.elapsed() < ECHO) => {}
+                Some(Event::Stop(signal)) => {
+                    self.first_signal.get_or_insert_with(Instant::now);
+                    self.signals += 1;
+                    self.journal.add(Trouble::Interrupted(signal as i32));
+                }
+                Some(Event::MpiexecEnded(_)) => self.journal.add(Trouble::MpiexecEnded),
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,103 @@
+//! How the nodes of a job find their launcher.
+
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use nix::sys::socket::{Backlog, listen, setsockopt, sockopt};
+use serde::{Deserialize, Serialize};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Travels in the agents' environment, which other users cannot read.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Contact {
+    /// Names the job in public: in the launcher's greeting and in the relays' sockets.
+    pub job: u128,
+    /// Proves that a relay belongs to the job.
+    pub key: u128,
+    addresses: Vec<SocketAddr>,
+    /// The variable in which the MPI launcher tells each process its rank.
+    pub rank_variable: String,
+}
+
+impl Contact {
+    pub const VARIABLE: &str = "FATNODE_CONTACT";
+
+    /// Listens at `address` for the relays of a new job.
+    pub fn listen(address: SocketAddr, rank_variable: &str) -> Result<(Self, TcpListener)> {
+        let listener =
+            TcpListener::bind(address).with_context(|| format!("cannot listen at {address}; see --listen"))?;
+        listener.set_nonblocking(true)?;
+        listen(&listener, Backlog::MAXALLOWABLE)?;
+        let bound = listener.local_addr()?;
+        let own = if bound.ip().is_unspecified() { own_addresses()? } else { vec![bound.ip()] };
+        let addresses = own.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect();
+        Ok((Self { job: random()?, key: random()?, addresses, rank_variable: rank_variable.to_owned() }, listener))
+    }
+
+    pub fn to_variable(&self) -> String {
+        serde_json::to_string(self).expect("a contact is plain data")
+    }
+
+    pub fn from_environment() -> Result<Self> {
+        let contact = env::var(Self::VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok());
+        contact.context("an agent is started by `fatnode run`, whose environment the MPI launcher must pass on")
+    }
+
+    /// The launcher's side of a new connection.
+    pub fn greet(&self, mut stream: &TcpStream) -> io::Result<()> {
+        tune(stream)?;
+        stream.write_all(&self.job.to_le_bytes())
+    }
+
+    /// Tries all addresses at once, since a firewall may swallow some, and takes the first where this job answers.
+    pub fn connect(&self) -> Result<TcpStream> {
+        let (found, first) = mpsc::channel();
+        for &address in &self.addresses {
+            let (found, job) = (found.clone(), self.job);
+            thread::spawn(move || call(address, job).map(|stream| found.send(stream)));
+        }
+        drop(found);
+        first.recv().ok().with_context(|| {
+            format!(
+                "{} cannot reach the launcher at {}; if it is still running, give it --listen with an open address and port",
+                crate::hosts::own_name(),
+                self.addresses.iter().join(" or ")
+            )
+        })
+    }
+}
+
+fn call(address: SocketAddr, job: u128) -> Option<TcpStream> {
+    let mut stream = TcpStream::connect_timeout(&address, PATIENCE).ok()?;
+    stream.set_read_timeout(Some(PATIENCE)).and_then(|()| tune(&stream)).ok()?;
+    (read_number(&mut stream).ok()? == job).then_some(stream)
+}
+
+/// Messages leave at once, and a peer whose node has died is noticed within about three minutes.
+fn tune(stream: &TcpStream) -> io::Result<()> {
+    setsockopt(stream, sockopt::KeepAlive, &true)?;
+    setsockopt(stream, sockopt::TcpKeepIdle, &60)?;
+    setsockopt(stream, sockopt::TcpKeepInterval, &15)?;
+    stream.set_nodelay(true)
+}
+
+fn own_addresses() -> Result<Vec<IpAddr>> {
+    let interfaces = nix::ifaddrs::getifaddrs().context("cannot list this host's addresses; name one with --listen")?;
+    let addresses = interfaces.filter_map(|interface| Some(interface.address?.as_sockaddr_in()?.ip()));
+    Ok(addresses.chain([Ipv4Addr::LOCALHOST]).unique().map(IpAddr::V4).collect())
+}
+
+fn random() -> io::Result<u128> {
+    read_number(&mut fs::File::open("/dev/urandom")?)
+}
+
+fn read_number(source: &mut impl Read) -> io::Result<u128> {
+    let mut bytes = [0; 16];
+    source.read_exact(&mut bytes).map(|()| u128::from_le_bytes(bytes))
+}

@@ -1,0 +1,68 @@
+//! What the launcher and the agents tell each other. Ranks count in the whole MPI job.
+
+use fatnode_node::records::Record;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Variable;
+use crate::program::Program;
+use crate::signals::Ending;
+use crate::topology::Node;
+
+/// From the launcher, through a relay, to agents.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// The relay hands each agent its own assignment only.
+    Start { programs: Vec<Program>, assignments: Vec<Assignment> },
+    /// Pass this signal to the program.
+    Signal(i32),
+    /// This rank has ended well: its agent may exit.
+    Leave(usize),
+    /// The job has failed and the launcher will say why: exit without alarming Hydra.
+    LeaveQuietly,
+}
+
+/// What one agent has to start.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub rank: usize,
+    /// An index into the order's programs.
+    pub program: usize,
+    pub cpus: Vec<usize>,
+    /// Applied after the program's own.
+    pub variables: Vec<Variable>,
+}
+
+/// To the launcher.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// A relay's first words.
+    Hello {
+        key: u128,
+        host: String,
+        node: Node,
+    },
+    Rank(usize, News),
+}
+
+/// What has happened to one rank.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum News {
+    /// Its agent is waiting for an assignment.
+    Arrived,
+    /// The program runs, and leads this process group.
+    Started(i32),
+    CannotStart {
+        status: u8,
+        reason: String,
+    },
+    Record(Record),
+    /// Somebody other than the launcher has told the agent to stop.
+    Signalled(i32),
+    /// The agent has got SIGCONT, which is how Open MPI begins to kill a job.
+    Continued,
+    Ended(Ending),
+    /// The program's descendants have ended too.
+    Vacated,
+    /// The agent or its node has gone without leave.
+    Lost,
+}

@@ -1,0 +1,38 @@
+//! The `fatnode` command: plans a job, has the site's MPI launcher start an agent for each rank,
+//! and reports what the agents saw.
+
+mod agent;
+mod cli;
+mod doctor;
+mod error;
+mod hosts;
+mod job;
+mod link;
+mod mpiexec;
+mod plan;
+mod program;
+mod report;
+mod run;
+mod signals;
+mod topology;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+use report::say;
+
+fn main() -> ExitCode {
+    let status = match Cli::parse().command {
+        Command::Run(options) => run::run(&options),
+        Command::Topology(format) => report::topology(format.json).map(|()| 0),
+        Command::Doctor(options) => doctor::examine(&options),
+        Command::Agent => agent::run().map(|()| 0),
+        Command::Probe { probe } => probe.run().map(|()| 0),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        say(format_args!("{error:#}"));
+        error::status(&error)
+    }))
+}

@@ -1,0 +1,61 @@
+//! The variables through which a rank learns of its seat.
+
+use std::ffi::OsString;
+
+use fatnode_node::settings::{BUFFER, IS_SERVER, SERVER_NODES, SERVERS, SERVERS_PER_NODE};
+use serde::{Deserialize, Serialize};
+
+use super::{HostPlan, Request, Role, Seat};
+
+/// A change to a rank's environment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Variable {
+    Set(OsString, OsString),
+    /// Gives way to a value that is already there.
+    Default(OsString, OsString),
+    Unset(OsString),
+}
+
+impl Variable {
+    fn set(name: &str, value: impl ToString) -> Self {
+        Self::Set(name.into(), value.to_string().into())
+    }
+
+    fn default(name: &str, value: impl ToString) -> Self {
+        Self::Default(name.into(), value.to_string().into())
+    }
+}
+
+impl Request {
+    /// The variables that all ranks have in common.
+    pub fn variables(&self) -> Vec<Variable> {
+        // The plan alone says who is a server.
+        let stale = [IS_SERVER.name, SERVERS.name, SERVERS_PER_NODE.name, SERVER_NODES.name];
+        let mut variables = Vec::from(stale.map(|name| Variable::Unset(name.into())));
+        variables.extend(self.server_count().map(|(name, count)| Variable::set(name, count)));
+        variables.extend(self.buffer.map(|bytes| Variable::set(BUFFER.name, bytes)));
+        variables
+    }
+
+    /// The variables of one rank.
+    pub fn variables_of(&self, host: &HostPlan, seat: &Seat) -> Vec<Variable> {
+        let mut variables = Vec::new();
+        if self.server_count().is_some() {
+            variables.push(Variable::set(IS_SERVER.name, if seat.role == Role::Server { "yes" } else { "no" }));
+        }
+        if let (Some(threads), Role::App) = (self.threads, seat.role) {
+            variables.push(Variable::default("OMP_NUM_THREADS", threads));
+            // Unpinned ranks would all bind their threads to the node's first cores.
+            variables.extend(host.pinned.then(|| Variable::default("OMP_PLACES", "cores")));
+        }
+        if host.crowded {
+            variables.push(Variable::default("OMPI_MCA_mpi_yield_when_idle", 1));
+        }
+        variables
+    }
+
+    fn server_count(&self) -> Option<(&'static str, usize)> {
+        let counts = [(SERVER_NODES.name, self.server_nodes), (SERVERS_PER_NODE.name, self.servers_beside_ranks())];
+        counts.into_iter().find(|(_, count)| *count > 0)
+    }
+}

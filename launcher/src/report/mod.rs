@@ -1,0 +1,65 @@
+//! What fatnode tells people and their scripts.
+
+mod drawing;
+mod dry_run;
+mod result;
+mod summary;
+mod verdict;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use dry_run::dry_run;
+pub use result::ResultFile;
+
+use crate::job::Outcome;
+use crate::topology::Node;
+use verdict::Verdict;
+
+/// The `format` of all JSON that fatnode writes.
+pub const FORMAT: u32 = 1;
+
+/// fatnode's own words go to standard error, which may be closed by now.
+pub fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("fatnode: {message}\n").as_bytes());
+}
+
+/// Prints the result of a command that launches nothing. A reader such as `head` may stop early.
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&serde_json::to_string_pretty(value)?)
+}
+
+/// `1 core`, `2 cores`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `fatnode topology`.
+pub fn topology(json: bool) -> Result<()> {
+    let node = Node::described()?;
+    if json {
+        return print_json(&serde_json::json!({ "format": FORMAT, "memory_bytes": node.memory, "cores": node.cores }));
+    }
+    print(&format!("{}\n{}", drawing::headline(&node), drawing::draw(&node, |_, _| '.')))
+}
+
+/// Says how a job went, and returns its exit status.
+pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
+    let verdict = Verdict::of(&outcome.journal);
+    if verdict.status == 0 || outcome.journal.ranks.iter().any(|rank| !rank.clients.is_empty()) {
+        summary::lines(outcome).iter().for_each(say);
+    }
+    verdict.causes.iter().chain(&summary::incomplete(&outcome.journal)).for_each(say);
+    file.map_or(Ok(()), |file| file.write(outcome, &verdict))?;
+    Ok(verdict.status)
+}

@@ -1,0 +1,79 @@
+//! From all that went wrong to its root cause and the exit status.
+
+use crate::job::{Journal, Trouble};
+use crate::plan::Role;
+use crate::signals::{self, Ending};
+
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    pub status: u8,
+    /// Empty if all went well.
+    pub causes: Vec<String>,
+}
+
+impl Verdict {
+    pub fn of(journal: &Journal) -> Self {
+        let Some(first) = journal.troubles.first() else {
+            let ending = journal.mpiexec.filter(|ending| ending.status() != 0);
+            let causes = ending.iter().map(|ending| format!("every rank ended well, but the MPI launcher {ending}"));
+            return Self { status: ending.map_or(0, Ending::status), causes: causes.collect() };
+        };
+        let (mut status, cause) = explain(journal, first);
+        let mut causes = vec![cause];
+        match first {
+            // A rank's complaint about a dead peer can overtake the news of that death.
+            Trouble::Failure(..) => {
+                let is_death = |trouble: &&Trouble| matches!(trouble, Trouble::Died(..) | Trouble::Unfinished(_));
+                if let Some(death) = journal.troubles.iter().find(is_death) {
+                    let cause;
+                    (status, cause) = explain(journal, death);
+                    causes.push(cause);
+                }
+            }
+            // What fails while the servers finish, such as a full disk, is news.
+            Trouble::Interrupted(_) => causes.extend(journal.ranks.iter().find_map(|rank| rank.failure.clone())),
+            _ => {}
+        }
+        Self { status, causes }
+    }
+}
+
+fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
+    let who = |number: usize| {
+        let rank = &journal.ranks[number];
+        let role = if rank.role == Role::Server { "server " } else { "" };
+        format!("{role}rank {number} of `{}` on {}", rank.app, rank.host)
+    };
+    let from_outside = |otherwise: u8, sign: String| {
+        let suspects = "MPI_Abort, an exit without MPI_Finalize, the batch system or a failed host";
+        let status = journal.mpiexec.map(Ending::status).filter(|&status| status != 0);
+        (status.unwrap_or(otherwise), format!("the job was ended by {suspects} ({sign})"))
+    };
+    match *trouble {
+        Trouble::Interrupted(signal) => {
+            (Ending::Killed(signal).status(), format!("stopped by {}", signals::name(signal)))
+        }
+        Trouble::Failure(rank, ref reason) => match journal.ranks[rank].ending {
+            Some(Ending::Exited(status @ 1..)) => (status, reason.clone()),
+            _ => (1, reason.clone()),
+        },
+        Trouble::Died(rank, ending) => (ending.status(), format!("{} {ending}", who(rank))),
+        Trouble::CannotStart { rank, status, ref reason } => (status, format!("cannot start {}: {reason}", who(rank))),
+        Trouble::NeverSplit(rank) => (
+            1,
+            format!(
+                "servers were requested, but `{}` never started them, so it took them for application ranks; \
+                 drop --servers-per-node and --server-nodes, or call fatnode's `split` on every rank",
+                journal.ranks[rank].app
+            ),
+        ),
+        Trouble::Unfinished(rank) => {
+            (1, format!("{} exited without finishing its calls; call `finish` first", who(rank)))
+        }
+        Trouble::Signalled(rank, signal) => {
+            from_outside(Ending::Killed(signal).status(), format!("{} got {}", who(rank), signals::name(signal)))
+        }
+        Trouble::Lost(rank) => from_outside(1, format!("{} was lost first", who(rank))),
+        Trouble::MpiexecEnded => from_outside(1, "the MPI launcher left first".to_owned()),
+    }
+}

@@ -31,7 +31,10 @@ impl Verdict {
                 }
             }
             // What fails while the servers finish, such as a full disk, is news.
-            Trouble::Interrupted(_) => causes.extend(journal.ranks.iter().find_map(|rank| rank.failure.clone())),
+            Trouble::Interrupted(_) => {
+                let late = journal.ranks.iter().find_map(|rank| rank.failure.as_ref());
+                causes.extend(late.map(|reason| format!("while stopping: {reason}")));
+            }
             _ => {}
         }
         Self { status, causes }

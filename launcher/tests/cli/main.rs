@@ -2,6 +2,7 @@
 
 mod commands;
 mod hosts;
+mod offload;
 mod refusals;
 mod running;
 mod stopping;

@@ -1,4 +1,4 @@
-//! Real jobs on several hosts. Debian's MPICH hangs in `MPI_Finalize` on three, so MPI programs get two.
+//! Real jobs on several hosts.
 
 use std::fs;
 

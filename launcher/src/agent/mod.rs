@@ -1,10 +1,11 @@
 //! The agent: the parent of one rank's program. It never initialises MPI.
 //!
-//! It outlives the program until the launcher lets it go. The MPI launcher watches only the agent,
+//! It outlives the program until the launcher lets it go. The MPI launcher cannot see the program,
 //! so it learns of a failure after the servers have had their time.
 
 mod family;
 mod relay;
+mod stand_in;
 
 use std::env;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -30,6 +31,7 @@ pub fn run() -> Result<()> {
     let rank = env::var(&contact.rank_variable).ok().and_then(|rank| rank.parse().ok());
     let rank =
         rank.with_context(|| format!("the MPI launcher has not set {}; check --launcher", contact.rank_variable))?;
+    stand_in::leave_behind(&signals)?;
     let relay = Link::new(relay::join(&contact)?);
     Agent { rank, relay, records: Listener::new()?, family: None }.serve(&signals)
 }

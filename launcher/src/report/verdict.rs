@@ -74,7 +74,7 @@ fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
             (1, format!("{} exited without finishing its calls; call `finish` first", who(rank)))
         }
         Trouble::Signalled(rank, signal) => {
-            from_outside(Ending::Killed(signal).status(), format!("{} got {}", who(rank), signals::name(signal)))
+            from_outside(Ending::Killed(signal).status(), format!("{} was signalled first", who(rank)))
         }
         Trouble::Lost(rank) => from_outside(1, format!("{} was lost first", who(rank))),
         Trouble::MpiexecEnded => from_outside(1, "the MPI launcher left first".to_owned()),

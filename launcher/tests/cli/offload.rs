@@ -132,6 +132,14 @@ fn servers_on_all_hosts_finish_before_a_killed_rank_ends_the_job() {
 }
 
 #[test]
+fn servers_get_their_time_after_mpi_abort() {
+    let directory = tempdir().unwrap();
+    let running = started(inside(&directory, gated("-n 2 --servers-per-node 1").arg("abort")), 2);
+    open_gate_late(&directory, &running);
+    assert_eq!((ended(running).code, calls_done(&directory)), (7, 6));
+}
+
+#[test]
 fn a_killed_server_is_the_root_cause() {
     let directory = tempdir().unwrap();
     let running = started(inside(&directory, gated("-n 1 --servers-per-node 1")), 1);

@@ -95,7 +95,7 @@ fn a_terminal_gives_input_to_rank_0_and_ctrl_c_to_the_launcher() {
 
 #[test]
 fn user_signals_are_passed_to_the_program() {
-    let running = started(run("-n 2 sh -c").arg("trap 'echo got; exit' USR1; echo; sleep 60 & wait"), 2);
+    let running = started(run("-n 2 sh -c").arg("trap 'echo got; exit 0' USR1; echo; sleep 60 & wait"), 2);
     running.signal(Signal::SIGUSR1);
     eventually("both ranks have got it", || running.stdout().matches("got").count() == 2);
     ended(running).succeeded();

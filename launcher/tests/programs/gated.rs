@@ -1,5 +1,5 @@
 //! Each client makes three calls, prints a line, and waits. The calls cannot finish before the file
-//! `gate` exists, and each then writes a file `done-*`. Given `crash`, the last client kills itself.
+//! `gate` exists, and each then writes a file `done-*`. Given `crash` or `abort`, the last client does that.
 
 use std::path::Path;
 use std::time::Duration;
@@ -24,8 +24,10 @@ fn main() {
         wait_for("entered");
         println!("called");
         comm.barrier();
-        if std::env::args().any(|argument| argument == "crash") && comm.rank() == comm.size() - 1 {
-            raise(Signal::SIGKILL)?;
+        match std::env::args().nth(1).filter(|_| comm.rank() == comm.size() - 1).as_deref() {
+            Some("crash") => raise(Signal::SIGKILL)?,
+            Some("abort") => world.abort(7),
+            _ => {}
         }
         fatnode::wait_all(requests)?;
         client.finish()?;

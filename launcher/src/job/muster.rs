@@ -4,8 +4,9 @@
 //! on that host can see. So the launcher guesses that all hosts are like its own, and launches the
 //! agents again if what they find changes the numbers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::RawFd;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
@@ -19,6 +20,9 @@ use crate::mpiexec::Kind;
 use crate::plan::Plan;
 use crate::signals::{Ending, Signals};
 use crate::topology::Node;
+
+/// The longest gap between two arrivals. The first may take any time, as `srun` may be queueing.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Agents that wait for their assignments.
 pub struct Muster<'a> {
@@ -65,9 +69,11 @@ pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
 fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Result<()> {
     let mpiexec = job.mpiexec.command.display();
     let mut missing: usize = spread.iter().map(|(_, ranks)| ranks).sum();
+    let mut deadline = None;
     while missing > 0 {
-        match session.next(None)? {
-            Some(Event::News(_, News::Arrived)) => missing -= 1,
+        match session.next(deadline)? {
+            Some(Event::News(_, News::Arrived)) => (missing, deadline) = (missing - 1, Some(Instant::now() + PATIENCE)),
+            Some(Event::News(_, News::Continued)) => {}
             Some(Event::News(rank, _)) => bail!("the agent of rank {rank} was ended before the program had started"),
             Some(Event::Stop(signal)) => {
                 let message = format!("stopped by {signal} before the program had started");
@@ -77,7 +83,12 @@ fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Resul
                 "`{mpiexec}` {ending} before all ranks had started; see its message above. \
                  Every host needs fatnode at the same path, and --dry-run shows the command"
             ),
-            None => unreachable!("there is no deadline"),
+            None => {
+                let heard: HashSet<_> = session.members.values().map(|member| identity(&member.host)).collect();
+                let silent = spread.iter().map(|(host, _)| host).find(|host| !heard.contains(&identity(host)));
+                let host = silent.map_or("some hosts", String::as_str);
+                bail!("the agents on {host} have not called in for {PATIENCE:?}; check the network, and see --listen");
+            }
         }
     }
     Ok(())

@@ -16,6 +16,7 @@ pub use dry_run::dry_run;
 pub use result::ResultFile;
 
 use crate::job::Outcome;
+use crate::plan::Role;
 use crate::topology::Node;
 use verdict::Verdict;
 
@@ -56,7 +57,9 @@ pub fn topology(json: bool) -> Result<()> {
 /// Says how a job went, and returns its exit status.
 pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
     let verdict = Verdict::of(&outcome.journal);
-    if verdict.status == 0 || outcome.journal.ranks.iter().any(|rank| !rank.clients.is_empty()) {
+    let mut apps = outcome.journal.ranks.iter().filter(|rank| rank.role == Role::App);
+    // Figures from only some of the ranks would mislead.
+    if verdict.status == 0 || apps.all(|rank| !rank.clients.is_empty()) {
         summary::lines(outcome).iter().for_each(say);
     }
     verdict.causes.iter().chain(&summary::incomplete(&outcome.journal)).for_each(say);

@@ -80,3 +80,46 @@ fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
         Trouble::MpiexecEnded => from_outside(1, "the MPI launcher left first".to_owned()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fatnode_node::records::Record;
+
+    use super::*;
+    use crate::job::Rank;
+    use crate::link::News;
+    use crate::plan::Seat;
+
+    /// The verdict on a client, rank 0, and its server, once both have split.
+    fn verdict(news: impl IntoIterator<Item = (usize, News)>) -> Verdict {
+        let rank = |role| Rank::new("host", "app", &Seat { program: 0, role, cpus: vec![0] });
+        let mut journal = Journal::new(vec![rank(Role::App), rank(Role::Server)]);
+        for (rank, news) in [0, 1].map(|rank| (rank, News::Record(Record::Splitting))).into_iter().chain(news) {
+            journal.note(rank, news);
+        }
+        Verdict::of(&journal)
+    }
+
+    #[test]
+    fn a_death_decides_the_status_whether_or_not_the_complaint_overtakes_it() {
+        let death = (0, News::Ended(Ending::Killed(libc::SIGSEGV)));
+        let complaint = (1, News::Record(Record::Failure("my client has gone".to_owned())));
+        let cause = "rank 0 of `app` on host was killed by SIGSEGV".to_owned();
+        assert_eq!(verdict([death.clone(), complaint.clone()]), Verdict { status: 139, causes: vec![cause.clone()] });
+        let overtaken = verdict([complaint, death]);
+        assert_eq!((overtaken.status, overtaken.causes.last()), (139, Some(&cause)));
+    }
+
+    #[test]
+    fn a_failure_record_or_a_missing_one_fails_a_rank_that_exits_with_0() {
+        let exit = (0, News::Ended(Ending::Exited(0)));
+        let failure = (0, News::Record(Record::Failure("disk full".to_owned())));
+        let finish = (0, News::Record(Record::Client(Default::default())));
+        assert_eq!(verdict([finish.clone(), exit.clone()]).status, 0);
+        assert_eq!(
+            verdict([finish, failure, exit.clone()]),
+            Verdict { status: 1, causes: vec!["disk full".to_owned()] }
+        );
+        assert!(verdict([exit]).causes[0].contains("without finishing"));
+    }
+}

@@ -59,3 +59,22 @@ fn a_failure_on_one_host_stops_the_others_in_good_order() {
     assert_eq!(sorted_lines(&finished.stdout), ["node1 finished", "node3 finished"]);
     assert_eq!(finished.failed_with("rank 1 of `sh` on node2 exited with status 5").code, 5);
 }
+
+#[test]
+fn hosts_that_cannot_reach_the_launcher_say_so() {
+    let Some(testbed) = Testbed::new("--hosts 1") else { return };
+    let job = testbed.host(run("--hosts node1 -n 1 --listen 127.0.0.1 true"));
+    job.run().failed_with("node1 cannot reach the launcher at 127.0.0.1");
+}
+
+#[test]
+fn the_users_variables_reach_hosts_whose_remote_shell_drops_them() {
+    let Some(testbed) = Testbed::new("--hosts 1") else { return };
+    let directory = tempfile::tempdir().unwrap();
+    let shell = directory.path().join("shell");
+    fs::write(&shell, "#!/bin/sh\nunset GREETING\nexec /run/testbed/node-shell \"$@\"\n").unwrap();
+    let script =
+        "chmod +x $0 && OMPI_MCA_plm_rsh_agent=$0 HYDRA_LAUNCHER_EXEC=$0 $1 run --hosts node1 -n 1 printenv GREETING";
+    let job = Job::new("sh").args(["-c", script]).arg(shell).arg(FATNODE).env("GREETING", "a 'b'");
+    assert_eq!(testbed.host(job).run().succeeded().stdout, "a 'b'\n");
+}

@@ -23,10 +23,13 @@ fn inside(directory: &TempDir, job: Job) -> Job {
     job.with(|command| command.current_dir(directory))
 }
 
-/// Opens the gate once the job is stopping, and later than any MPI launcher would have waited.
-fn open_gate_late(directory: &TempDir, running: &Running) {
+/// Later than any MPI launcher would have waited.
+const LATE: Duration = Duration::from_millis(2200);
+
+/// Opens the gate when the job has been stopping for `delay`.
+fn open_gate(directory: &TempDir, running: &Running, delay: Duration) {
     eventually("the launcher waits for the servers", || running.stderr().contains("stopping: waiting"));
-    std::thread::sleep(Duration::from_millis(2200));
+    std::thread::sleep(delay);
     fs::write(directory.path().join("gate"), "").unwrap();
 }
 
@@ -101,7 +104,7 @@ fn on_a_signal_servers_finish_what_they_have_accepted() {
         let directory = tempdir().unwrap();
         let running = started(inside(&directory, gated(options)), 2);
         running.signal(signal);
-        open_gate_late(&directory, &running);
+        open_gate(&directory, &running, LATE);
         let finished = ended(running).failed_with("the servers finished all that they had accepted");
         assert_eq!((finished.code, calls_done(&directory)), (128 + signal as i32, 6));
     }
@@ -125,7 +128,7 @@ fn servers_on_all_hosts_finish_before_a_killed_rank_ends_the_job() {
     let directory = tempdir().unwrap();
     let job = testbed.host(gated("--hosts node1,node2 -n 2 --servers-per-node 1").arg("crash"));
     let running = started(inside(&directory, job), 2);
-    open_gate_late(&directory, &running);
+    open_gate(&directory, &running, LATE);
     let finished = ended(running).failed_with("rank 2 of `gated` on node2 was killed by SIGKILL");
     assert_eq!((finished.code, calls_done(&directory)), (137, 6));
     assert!(!finished.stderr.contains("without calling"), "{finished:#?}");
@@ -135,7 +138,8 @@ fn servers_on_all_hosts_finish_before_a_killed_rank_ends_the_job() {
 fn servers_get_their_time_after_mpi_abort() {
     let directory = tempdir().unwrap();
     let running = started(inside(&directory, gated("-n 2 --servers-per-node 1").arg("abort")), 2);
-    open_gate_late(&directory, &running);
+    // Open MPI's processes end themselves a few seconds later.
+    open_gate(&directory, &running, Duration::ZERO);
     assert_eq!((ended(running).code, calls_done(&directory)), (7, 6));
 }
 

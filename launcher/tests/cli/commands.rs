@@ -118,3 +118,11 @@ fn doctor_gives_a_remedy_for_what_is_wrong() {
         assert!(finished.stdout.contains(remedy), "{finished:#?}");
     }
 }
+
+#[test]
+fn doctor_notices_when_pulling_is_forbidden() {
+    // The kernel keeps a user out of a process whose executable that user may not read.
+    let home = tempfile::tempdir().unwrap();
+    let pulling = finding(&json_of(as_ordinary_user(home.path(), "111").words("doctor --json")), "pulling");
+    assert!(pulling["found"].as_str().unwrap().starts_with("forbidden") && pulling["remedy"].is_string(), "{pulling}");
+}

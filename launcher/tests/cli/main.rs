@@ -7,6 +7,7 @@ mod refusals;
 mod running;
 mod stopping;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -40,6 +41,16 @@ fn build_plain(compiler: &str, name: &str) -> PathBuf {
     Job::new(compiler).arg(source).arg("-o").arg(&draft).run().succeeded();
     std::fs::rename(draft, &program).unwrap();
     program
+}
+
+/// `fatnode`, installed in `home` beside `plain` with the permissions `mode`, and run by somebody other than root.
+fn as_ordinary_user(home: &Path, mode: &str) -> Job {
+    Job::new("chmod").arg("777").arg(home).run().succeeded();
+    Job::new("install").args(["-m", mode, FATNODE]).arg(plain()).arg(home).run().succeeded();
+    Job::new(home.join("fatnode")).env("HOME", home).with(|command| {
+        command.current_dir(home).env_remove("OMPI_ALLOW_RUN_AS_ROOT");
+        if nix::unistd::geteuid().is_root() { command.uid(65534).gid(65534) } else { command }
+    })
 }
 
 fn sorted_lines(text: &str) -> Vec<&str> {

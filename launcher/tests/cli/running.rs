@@ -4,8 +4,6 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 
 use fatnode_tests::{Job, eventually};
 use itertools::Itertools;
@@ -104,12 +102,6 @@ fn user_signals_are_passed_to_the_program() {
 #[test]
 fn an_ordinary_user_can_run_a_job() {
     let home = tempfile::tempdir().unwrap();
-    fs::set_permissions(&home, fs::Permissions::from_mode(0o777)).unwrap();
-    Job::new("install").arg(FATNODE).arg(plain()).arg(home.path()).run().succeeded();
-    let job = Job::new(home.path().join("fatnode")).words("run -n 2 --oversubscribe ./plain").env("HOME", home.path());
-    let job = job.with(|command| {
-        command.current_dir(&home).env_remove("OMPI_ALLOW_RUN_AS_ROOT");
-        if nix::unistd::geteuid().is_root() { command.uid(65534).gid(65534) } else { command }
-    });
+    let job = as_ordinary_user(home.path(), "755").words("run -n 2 --oversubscribe ./plain");
     assert_eq!(job.run().succeeded().stdout.lines().count(), 2);
 }

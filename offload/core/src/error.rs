@@ -44,9 +44,13 @@ pub enum Error {
     },
     /// The buffers that the program holds leave no room for another.
     #[error(
-        "no room for a buffer of {} beside the {} that this rank holds: raise --buffer (FATNODE_BUFFER) from {} \
-         to at least {}M",
-        size::show(*requested), size::show(*held), size::show(*budget), needed.div_ceil(1 << 20)
+        "no room for a buffer of {} beside the {} that this rank holds: raise --buffer (FATNODE_BUFFER) from {} to {}M{}",
+        size::show(*requested), size::show(*held), size::show(*budget), needed.div_ceil(1 << 20),
+        if needed_by_all > needed {
+            format!(", or to {}M if all ranks of the node hold as much", needed_by_all.div_ceil(1 << 20))
+        } else {
+            String::new()
+        }
     )]
     PoolFull {
         /// The size asked for.
@@ -57,6 +61,8 @@ pub enum Error {
         budget: u64,
         /// A budget with room for this buffer.
         needed: u64,
+        /// A budget with room for every client of the node to hold as much.
+        needed_by_all: u64,
     },
     /// The program asked for something that cannot be done.
     #[error("{0}")]

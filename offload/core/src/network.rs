@@ -40,7 +40,7 @@ pub trait Downlink: Send {
     /// Whether data is on its way, so that `receive` should be called often.
     fn is_transferring(&self) -> bool;
 
-    /// Takes no calls beyond those already announced.
+    /// Notes the calls that have been made so far, and takes no others until this is called again.
     fn close(&mut self);
 
     /// The client and handler of each call that is announced, but that `receive` has not returned.
@@ -50,8 +50,8 @@ pub trait Downlink: Send {
 /// How servers agree on their next collective step.
 pub trait Council: Send {
     /// Starts a round. Every server casts once in each.
-    fn cast(&mut self, ballot: [u32; 2]);
+    fn cast(&mut self, ballot: [i32; 2]);
 
     /// Once all have cast, the maximum of their ballots, element by element.
-    fn tally(&mut self) -> Option<[u32; 2]>;
+    fn tally(&mut self) -> Option<[i32; 2]>;
 }

@@ -24,7 +24,7 @@ pub struct CallHeader {
     /// The handler's position among the registrations.
     pub handler: u16,
     pub(crate) collective: u16,
-    pub(crate) extents: u32,
+    pub(crate) extents: u64,
 }
 
 impl CallHeader {
@@ -84,7 +84,7 @@ impl<'a> CallMessage<'a> {
     #[inline]
     pub fn parse(message: &'a [u8]) -> Result<Self> {
         let (header, rest) = split::<CallHeader>(message)?;
-        match rest.split_at_checked(header.extents as usize * size_of::<Extent>()) {
+        match rest.split_at_checked((header.extents as usize).saturating_mul(size_of::<Extent>())) {
             Some((extents, arguments)) => Ok(Self { header, extents, arguments }),
             None => Err(Error::Damaged("segments are missing")),
         }
@@ -122,6 +122,19 @@ pub fn split<H: Pod>(message: &[u8]) -> Result<(H, &[u8])> {
         None => Err(Error::Damaged("it is too short")),
     }
 }
+
+/// Fills in the start of `message`. Whole words are stored, because that is how a ring reads them.
+#[inline]
+pub(crate) fn set_header<H: Pod>(message: &mut [u8], header: H) {
+    let words: [u64; 2] = bytemuck::cast(header);
+    for (place, word) in message.as_chunks_mut().0[..2].iter_mut().zip(words) {
+        // SAFETY: `place` has room for the word. Volatile only keeps the store in one piece.
+        unsafe { std::ptr::from_mut::<[u8; 8]>(place).cast::<Word>().write_volatile(Word(word)) };
+    }
+}
+
+#[repr(C, packed)]
+struct Word(u64);
 
 /// Appends `value` to `message`.
 #[inline]

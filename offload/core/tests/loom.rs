@@ -32,6 +32,7 @@ mod sync {
     }
 
     pub fn prefetch<T>(_line: &T) {}
+    pub fn prefetch_to_write<T>(_line: &T) {}
 }
 
 use std::sync::Arc;
@@ -66,12 +67,14 @@ fn pass_through(lines: usize, messages: Vec<Vec<u8>>) {
                 let mut rest = &message[..];
                 while !rest.is_empty() {
                     rest = writer.write(rest);
-                    peer.ring();
+                    peer.nudge();
                     if !rest.is_empty() {
+                        peer.ring();
                         own.sleep(Duration::MAX, || writer.has_room());
                     }
                 }
             }
+            peer.ring();
         });
         let [peer, own] = &*bells;
         for expected in &messages {
@@ -79,6 +82,7 @@ fn pass_through(lines: usize, messages: Vec<Vec<u8>>) {
             while !reader.read(&mut message, || peer.ring()) {
                 own.sleep(Duration::MAX, || reader.has_data());
             }
+            reader.read_ahead();
             assert_eq!(&message, expected);
         }
         sender.join().unwrap();

@@ -79,7 +79,10 @@ impl Comm {
         let mut len = bytes.len();
         root.broadcast_into(&mut len);
         bytes.resize(len, 0);
-        root.broadcast_into(&mut bytes[..]);
+        // The address of an empty vector is what Open MPI uses for MPI_IN_PLACE.
+        if len > 0 {
+            root.broadcast_into(&mut bytes[..]);
+        }
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -96,5 +99,14 @@ impl Comm {
         }
         let own = outcome.err().map(|error| error.to_string()).unwrap_or_default();
         Err(Error::Setup { rank: rank as usize, message: self.text_of(rank as usize, &own) })
+    }
+}
+
+/// A barrier that sleeps, where spinning would take a core from a rank that still has work.
+pub(crate) fn quiet_barrier(comm: &SimpleCommunicator) {
+    let mut everyone = comm.immediate_barrier();
+    while let Err(waiting) = everyone.test() {
+        everyone = waiting;
+        std::thread::sleep(std::time::Duration::from_micros(100));
     }
 }

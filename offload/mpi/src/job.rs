@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, Once};
+use std::time::Duration;
 
 use fatnode_node::records::Record;
 use fatnode_node::settings;
@@ -12,6 +13,9 @@ use mpi::environment::{is_finalized, is_initialized};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi::{Threading, ffi};
+
+/// Long enough for other processes to get their turn on a busy node.
+const SETTLE: Duration = Duration::from_millis(100);
 
 /// Runs `main` with the world communicator, between initialising and finalising MPI. If the program
 /// has initialised MPI itself, finalising is left to it too.
@@ -27,8 +31,20 @@ pub fn with_mpi<T>(main: impl FnOnce(&SimpleCommunicator) -> AnyResult<T>) -> T 
     };
     if universe.is_some() {
         run_last_tasks();
+        line_up_for_finalize();
     }
     value
+}
+
+/// MPICH 4.0 on UCX can hang in `MPI_Finalize` over TCP, in any program, if one rank enters it while
+/// another is still making MPI calls. So all ranks leave MPI alone for a moment first.
+fn line_up_for_finalize() {
+    let (world, library) = (SimpleCommunicator::world(), mpi::environment::library_version().unwrap_or_default());
+    let on_one_node = std::env::var("MPI_LOCALNRANKS").map_or(true, |ranks| ranks == world.size().to_string());
+    if library.starts_with("MPICH Version:\t4.0") && library.contains("ch4:ucx") && !on_one_node {
+        crate::comm::quiet_barrier(&world);
+        std::thread::sleep(SETTLE);
+    }
 }
 
 /// Only threads that reach other nodes need `Multiple`, which slows some MPIs' small messages.
@@ -52,6 +68,8 @@ pub(crate) fn fail(message: &str) -> ! {
 pub(crate) fn abort() -> ! {
     let _ = std::io::stdout().flush();
     if is_running() && !matches!(settings::AGENT.get(), Ok(Some(_))) {
+        // MPICH's launcher drops the output that it has not forwarded when it hears of an abort.
+        std::thread::sleep(SETTLE);
         SimpleCommunicator::world().abort(1);
     }
     std::process::exit(1)

@@ -110,7 +110,7 @@ impl Calls {
             .collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, id: u32, outcome: Result<&[u8]>) {
         let slot = &mut self.slots[id as usize];
         slot.in_flight = false;
@@ -157,15 +157,23 @@ impl Calls {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, id: u32) {
         let slot = &mut self.slots[id as usize];
+        if slot.error.is_some() || !slot.holds.is_empty() {
+            self.discard_outcome(id);
+        }
+        wire::recycle(&mut self.slots[id as usize].reply, REPLY_ROOM_KEPT);
+        self.free.push(id);
+    }
+
+    #[cold]
+    fn discard_outcome(&mut self, id: u32) {
+        let slot = &mut self.slots[id as usize];
+        slot.holds.clear();
         if let Some(error) = slot.error.take().filter(|_| !slot.told) {
             self.unclaimed.get_or_insert((*error, 0)).1 += 1;
         }
-        slot.holds.clear();
-        wire::recycle(&mut slot.reply, REPLY_ROOM_KEPT);
-        self.free.push(id);
     }
 
     /// All errors that nobody has waited for, as one.

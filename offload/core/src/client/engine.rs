@@ -109,13 +109,13 @@ impl Engine {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&mut self, target: Target, server: usize, way: Way, staged: Staged) -> u32 {
         let handler = target.position as u16;
         let id = self.calls.open(handler, server, self.outgoing.len(), staged.holds);
         let header =
-            CallHeader { id, handler, collective: target.collective.into(), extents: staged.extents.len() as u32 };
-        self.outgoing[..size_of::<CallHeader>()].copy_from_slice(bytemuck::bytes_of(&header));
+            CallHeader { id, handler, collective: target.collective.into(), extents: staged.extents.len() as u64 };
+        wire::set_header(&mut self.outgoing, header);
         self.stats.calls += 1;
         match way {
             Way::Local(position) => self.servers.local[position].in_flight += 1,
@@ -186,12 +186,16 @@ impl Engine {
         {
             // The server may still be using borrowed memory, so there is no safe way on.
             self.settle().unwrap_or_else(|error| panic!("{error}"));
-            self.servers.local[position].in_flight -= 1;
+            let local = &mut self.servers.local[position];
+            local.in_flight -= 1;
+            if local.in_flight > 1 {
+                local.link.channel.expect_more();
+            }
         }
     }
 
     /// Completes the call that the incoming message answers, and returns its server.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self) -> Result<usize> {
         let (header, body) = wire::split::<ReplyHeader>(&self.incoming)?;
         let Some(slot) = self.calls.in_flight(header.id) else { return Err(Error::Damaged("it answers no call")) };
@@ -270,6 +274,7 @@ impl Engine {
         }
         if !nap.is_zero() {
             let local = &mut self.servers.local;
+            local.iter_mut().for_each(|local| local.link.channel.make_sure_peer_knows());
             self.end.doorbell[0]
                 .sleep(nap, || local.iter_mut().any(|local| !local.lost && local.link.channel.has_work()));
         }

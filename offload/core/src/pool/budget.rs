@@ -122,14 +122,14 @@ impl Account {
         }
     }
 
-    /// Says which budget would have granted `bytes`, even if every member asked for as much.
+    /// Says which budget would have granted `bytes`.
     pub fn refusal(&self, bytes: u64) -> Error {
-        let ledger = self.budget.ledger();
-        let alike = self.own.saturating_add(bytes).saturating_mul(ledger.members.load(Relaxed));
-        let on_top = (self.taken().load(Relaxed) + self.guaranteed).saturating_add(bytes).div_ceil(3).saturating_mul(4);
-        let others_hold_more = self.taken().load(Relaxed) > self.beyond_share(self.own) * ledger.members.load(Relaxed);
-        let needed = if others_hold_more { alike.max(on_top) } else { alike };
-        Error::PoolFull { requested: bytes, held: self.own, budget: ledger.total.load(Relaxed), needed }
+        let (budget, members) = (self.budget.ledger().total.load(Relaxed), self.budget.ledger().members.load(Relaxed));
+        let needed_by_all = self.own.saturating_add(bytes).saturating_mul(members);
+        // A common part of this size takes what all pools hold, whatever their shares.
+        let on_node = (self.taken().load(Relaxed) + budget - self.common).saturating_add(bytes);
+        let needed = if members == 1 { needed_by_all } else { on_node.div_ceil(3).saturating_mul(4) };
+        Error::PoolFull { requested: bytes, held: self.own, budget, needed, needed_by_all }
     }
 }
 

@@ -121,6 +121,18 @@ impl Call {
         if data.extent.to_client() { &mut self.outputs } else { &mut self.inputs }.push(data);
     }
 
+    /// Moves the segments to a call of their own.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.client, self.server))
+    }
+
+    #[inline]
+    pub(super) fn detach_all(&mut self) {
+        if self.inputs.len() + self.outputs.len() > 0 {
+            self.take();
+        }
+    }
+
     /// The caller's rank in the communicator that was split.
     pub fn client(&self) -> usize {
         self.client
@@ -166,14 +178,13 @@ impl Call {
     }
 
     /// Writes the outputs that were fetched back to their client.
-    #[inline]
-    pub(super) fn write_back(&self) -> Result<()> {
+    pub(super) fn write_back(&self) -> Result<(), String> {
         for data in &self.outputs {
             if let Place::Lent { client, fetched, .. } = &data.place
                 && let Some(Ok(lease)) = fetched.get()
             {
                 pull::write(*client, data.extent.place as usize, lease)
-                    .map_err(Error::system("return data to the client"))?;
+                    .map_err(|error| format!("cannot return data to the client: {error}"))?;
             }
         }
         Ok(())

@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use fatnode_node::clock::Tick;
-
 use super::vote::Vote;
 use super::{Received, Server, Until};
 
@@ -102,8 +100,8 @@ impl Server {
     }
 
     fn refuse_collective(&mut self) {
-        for Received { ticket, call, .. } in self.take_gathered() {
-            self.reply(ticket, call, Err(MISMATCH.into()), 0);
+        for Received { ticket, mut call, .. } in self.take_gathered() {
+            self.reply(ticket, &mut call, Err(MISMATCH.into()), 0);
         }
         self.round = Round::Open;
         self.run_queued();
@@ -117,11 +115,13 @@ impl Server {
             while self.queues.get(client).is_some_and(|queue| !queue[0].collective) {
                 self.report_progress();
                 let queue = self.queues.get_mut(client).expect("just seen");
-                let next = queue.pop_front().expect("queues are never empty");
+                let mut next = queue.pop_front().expect("queues are never empty");
                 if queue.is_empty() {
                     self.queues.remove(client);
                 }
-                self.run_call(next.ticket, next.call, &next.arguments, &mut Tick::now());
+                self.stopwatch.start();
+                self.run_call(next.ticket, &mut next.call, &next.arguments);
+                self.stopwatch.settle();
             }
         }
         !clients.is_empty()

@@ -3,10 +3,12 @@
 mod call;
 mod collective;
 mod dispatch;
+mod intake;
 mod interrupt;
 mod pending;
 mod registry;
 mod stopping;
+mod stopwatch;
 mod thread;
 mod vote;
 mod watch;
@@ -33,6 +35,7 @@ use collective::Round;
 use pending::{Answer, Outbox};
 use registry::guarded;
 use stopping::Stopping;
+use stopwatch::Stopwatch;
 use watch::Watch;
 
 /// The longest sleep while data is on its way, or a hook has more to do.
@@ -118,7 +121,7 @@ pub struct Server {
     incoming: Vec<u8>,
     outgoing: Vec<u8>,
     calls: u64,
-    busy_nanos: u64,
+    stopwatch: Stopwatch,
     born: Instant,
 }
 
@@ -151,7 +154,7 @@ impl Server {
             incoming: Vec::new(),
             outgoing: Vec::new(),
             calls: 0,
-            busy_nanos: 0,
+            stopwatch: Stopwatch::new(),
             born: Instant::now(),
         })
     }
@@ -234,6 +237,7 @@ impl Server {
             None if matches!(self.round, Round::Open) => HEARTBEAT,
             _ => pace::nap(waited, LISTEN_INTERVAL),
         };
+        self.links.iter_mut().flatten().for_each(|link| link.channel.make_sure_peer_knows());
         let listening = self.stopping.is_none();
         self.end.doorbell[0].sleep(nap, || {
             let called = self.links.iter_mut().flatten().any(|link| link.channel.has_work());
@@ -247,7 +251,7 @@ impl Server {
         if !in_order {
             self.report_leftovers();
         }
-        let busy = Duration::from_nanos(self.busy_nanos);
+        let busy = Duration::from_nanos(self.stopwatch.total_nanos);
         Record::Server(ServerStats { calls: self.calls, busy, lifetime: self.born.elapsed() }).send();
         let failure = self.failure.take().map(|message| Error::Server { server: self.end.rank, message });
         if in_order {

@@ -30,10 +30,10 @@ impl<R> Pending<R> {
         Self { open: Some((ticket, call)), outbox: outbox.clone(), reply: PhantomData }
     }
 
-    fn answer(&mut self, outcome: Outcome, busy_nanos: u64) {
+    fn answer(&mut self, outcome: Outcome, worker_nanos: u64) {
         if let Some((ticket, call)) = self.open.take() {
             // Sending fails only once the server has ended, and has named the call as incomplete.
-            let _ = self.outbox.answers.send(Answer { ticket, call, outcome, busy_nanos });
+            let _ = self.outbox.answers.send(Answer { ticket, call, outcome, handler_nanos: 0, worker_nanos });
             self.outbox.doorbell[0].ring();
         }
     }
@@ -89,7 +89,8 @@ pub(super) struct Answer {
     pub ticket: Ticket,
     pub call: Call,
     pub outcome: Outcome,
-    pub busy_nanos: u64,
+    pub handler_nanos: u64,
+    pub worker_nanos: u64,
 }
 
 type Job = Box<dyn FnOnce() + Send>;

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use fatnode_node::clock::Tick;
 use fatnode_node::records::Incomplete;
 
 use super::Server;
@@ -28,16 +27,16 @@ impl Server {
         self.failure = self.failure.take().or(failure);
         if self.stopping.is_none() {
             self.stopping = Some(Stopping::default());
-            self.take_all_local();
-            self.downlink.iter_mut().for_each(|downlink| downlink.close());
+            self.take_all_calls();
             self.report_progress();
         }
     }
 
     /// This ends, because a client has only so many calls in flight and none is answered meanwhile.
-    fn take_all_local(&mut self) {
+    fn take_all_calls(&mut self) {
+        self.downlink.iter_mut().for_each(|downlink| downlink.close());
         for position in 0..self.links.len() {
-            while self.take_from_link(position, &mut Tick::now()) {}
+            self.take_from_link(position, |_| true);
         }
     }
 
@@ -46,7 +45,7 @@ impl Server {
             if self.stopping.is_none() && self.links[position].as_ref().is_some_and(|link| link.channel.peer_is_gone())
             {
                 // A client that has finished leaves exactly one message, which drops the link.
-                self.take_from_link(position, &mut Tick::now());
+                self.take_from_link(position, |_| false);
                 if let Some(link) = &self.links[position] {
                     self.stop(Some(format!("client rank {} ended without calling `finish`", link.rank)));
                 }
@@ -84,7 +83,7 @@ impl Server {
 
     pub(super) fn report_leftovers(&mut self) {
         self.send_answers();
-        self.take_all_local();
+        self.take_all_calls();
         let incomplete = self.incomplete();
         if !self.watch.report(incomplete.clone()) {
             incomplete

@@ -13,33 +13,35 @@ pub enum Vote {
     Any,
 }
 
-const END: u32 = 1 << 16;
-const MISMATCH: u32 = END + 1;
+const END: i32 = 1 << 16;
+const MISMATCH: i32 = END + 1;
+const ABSTENTION: [i32; 2] = [i32::MIN; 2];
 
 impl Vote {
-    /// Ballots are combined by maximum, so a value and its complement give the range of the votes.
-    pub fn ballot(self) -> [u32; 2] {
+    /// Ballots are combined by maximum, so a value and its negative give the range of the votes.
+    /// They are signed because MPICH 4.0 compares unsigned numbers as if they were.
+    pub fn ballot(self) -> [i32; 2] {
         match self {
-            Self::Run(handler) => [handler.into(), !u32::from(handler)],
-            Self::End => [END, !END],
-            Self::Mismatch => [MISMATCH, !MISMATCH],
-            Self::Any => [0, 0],
+            Self::Run(handler) => [handler.into(), -i32::from(handler)],
+            Self::End => [END, -END],
+            Self::Mismatch => [MISMATCH, -MISMATCH],
+            Self::Any => ABSTENTION,
         }
     }
 
     /// The vote that all the ballots behind `tally` amount to.
-    pub fn of(tally: [u32; 2]) -> Self {
-        match (!tally[1], tally[0]) {
-            (u32::MAX, _) => Self::Any,
-            (END, END) => Self::End,
-            (lowest, highest) if lowest == highest && highest < END => Self::Run(highest as u16),
+    pub fn of(tally: [i32; 2]) -> Self {
+        match tally {
+            ABSTENTION => Self::Any,
+            [END, lowest] if lowest == -END => Self::End,
+            [highest, lowest] if highest == -lowest && highest < END => Self::Run(highest as u16),
             _ => Self::Mismatch,
         }
     }
 
     /// The vote that several amount to.
     pub fn combine(votes: impl Iterator<Item = Self>) -> Self {
-        Self::of(votes.map(Self::ballot).fold([0, 0], |a, b| [a[0].max(b[0]), a[1].max(b[1])]))
+        Self::of(votes.map(Self::ballot).fold(ABSTENTION, |a, b| [a[0].max(b[0]), a[1].max(b[1])]))
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Channel {
     written: usize,
     /// The start of a message whose end has not come yet.
     partial: Vec<u8>,
+    only_nudged: bool,
 }
 
 impl Channel {
@@ -30,16 +31,33 @@ impl Channel {
         let rings = Writer::new(outgoing).zip(Reader::new(incoming));
         let (writer, reader) = rings.ok_or_else(|| io::Error::other("the peer's rings have an impossible size"))?;
         let peer = Shared::open(peer)?;
-        Ok(Self { writer, reader, peer, socket, backlog: VecDeque::new(), written: 0, partial: Vec::new() })
+        Ok(Self {
+            writer,
+            reader,
+            peer,
+            socket,
+            backlog: VecDeque::new(),
+            written: 0,
+            partial: Vec::new(),
+            only_nudged: false,
+        })
     }
 
     /// Never blocks: what does not fit waits for [`flush`](Self::flush).
     #[inline]
     pub fn send(&mut self, message: &[u8]) {
         let rest = if self.backlog.is_empty() { self.writer.write(message) } else { message };
-        self.peer[0].ring();
+        self.peer[0].nudge();
+        self.only_nudged = true;
         if !rest.is_empty() {
             self.backlog.push_back(rest.to_vec());
+        }
+    }
+
+    /// Call before sleeping, so that the peer does not sleep too with a message unread.
+    pub fn make_sure_peer_knows(&mut self) {
+        if std::mem::take(&mut self.only_nudged) {
+            self.peer[0].ring();
         }
     }
 
@@ -79,7 +97,7 @@ impl Channel {
     }
 
     /// Replaces `message` with the next one, if all of that has come.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, message: &mut Vec<u8>) -> bool {
         if self.partial.is_empty() {
             wire::recycle(message, wire::SCRATCH);
@@ -91,6 +109,12 @@ impl Channel {
             self.partial = std::mem::take(message);
         }
         whole
+    }
+
+    /// A hint that several more messages are likely to have come.
+    #[inline]
+    pub fn expect_more(&self) {
+        self.reader.read_ahead();
     }
 
     /// Whether the peer has ended or hung up. What it sent before can still be received.

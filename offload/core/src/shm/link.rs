@@ -128,6 +128,7 @@ impl ServerEnd {
             is_home: hello.is_home != 0,
             borrowing,
             pool: PoolView::open(pool)?,
+            unreported_nanos: 0,
             channel: Channel::new(socket, Shared::open(replies)?, Shared::open(calls)?, doorbell)?,
         })
     }
@@ -148,5 +149,7 @@ pub struct ServerLink {
     pub(crate) is_home: bool,
     pub(crate) borrowing: Borrowing,
     pub(crate) pool: PoolView,
+    /// Time spent on this client's calls that no reply has mentioned yet.
+    pub(crate) unreported_nanos: u64,
     pub(crate) channel: Channel,
 }

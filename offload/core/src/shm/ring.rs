@@ -3,9 +3,10 @@
 //! Each line says itself whether it is filled, so a short message moves one line between the cores
 //! and nothing else. Longer ones take several, and may be longer than the ring.
 
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-use super::sync::{AtomicU64, Ordering, prefetch};
+use super::sync::{AtomicU64, Ordering, prefetch, prefetch_to_write};
 
 const WORDS: usize = 7;
 /// Bytes of a message that one line holds.
@@ -13,6 +14,9 @@ pub const PAYLOAD: usize = WORDS * 8;
 /// Lines before the ring proper. The first stamp counts the lines that the reader has released;
 /// the second line keeps the processor from fetching it together with a message.
 pub const HEADER: usize = 2;
+/// How far ahead the writer takes lines back from the reader's cache.
+const WRITE_AHEAD: u64 = 16;
+const READ_AHEAD: u64 = 4;
 
 /// All zeros is an empty line.
 #[derive(Default)]
@@ -88,6 +92,7 @@ impl<M: Deref<Target = [Line]>> Writer<M> {
                 line.words[whole.len()].store(last, Ordering::Relaxed);
             }
             line.stamp.store(stamp, Ordering::Release);
+            prefetch_to_write(self.cursor.line(WRITE_AHEAD));
             self.cursor.position += 1;
             message = rest;
         }
@@ -116,18 +121,30 @@ impl<M: Deref<Target = [Line]>> Reader<M> {
         ((stamp >> 32) as u32 == self.cursor.mark()).then_some(stamp as u32 as usize)
     }
 
+    /// Starts fetching lines further on.
+    #[inline]
+    pub fn read_ahead(&self) {
+        prefetch(self.cursor.line(READ_AHEAD));
+        prefetch(self.cursor.line(READ_AHEAD + 1));
+    }
+
     /// Appends what has come of the next message, and returns whether that completes it. Calls
     /// `made_room` after releasing lines, which a waiting writer needs to hear of.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, message: &mut Vec<u8>, made_room: impl Fn()) -> bool {
         while let Some(left) = self.bytes_left() {
             if left > PAYLOAD {
                 prefetch(self.cursor.line(1));
             }
-            let words = self.cursor.line(0).words.each_ref().map(|word| word.load(Ordering::Relaxed).to_le_bytes());
             let len = message.len() + left.min(PAYLOAD);
-            message.extend_from_slice(words.as_flattened());
-            message.truncate(len);
+            message.reserve(PAYLOAD);
+            for (room, word) in
+                message.spare_capacity_mut().as_chunks_mut::<8>().0[..WORDS].iter_mut().zip(&self.cursor.line(0).words)
+            {
+                *room = word.load(Ordering::Relaxed).to_le_bytes().map(MaybeUninit::new);
+            }
+            // SAFETY: a whole payload has just been written behind the old end.
+            unsafe { message.set_len(len) };
             self.cursor.position += 1;
             // In quarters, so that the count's line seldom changes hands.
             if self.cursor.position & ((self.cursor.capacity - 1) >> 2) == 0 {

@@ -35,3 +35,14 @@ pub fn prefetch<T>(line: &T) {
     }
     let _ = line;
 }
+
+/// Starts taking a cache line from the core that last read it.
+#[inline]
+pub fn prefetch_to_write<T>(line: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can see.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) std::ptr::from_ref(line), options(nostack, readonly, preserves_flags));
+    }
+    let _ = line;
+}

@@ -8,7 +8,7 @@ use fatnode_offload_core::{Error, Result};
 use mpi::traits::*;
 use nix::poll::{PollFd, PollFlags, poll};
 
-use crate::Comm;
+use crate::comm::{Comm, quiet_barrier};
 
 const NAME_BYTES: usize = 32;
 
@@ -61,12 +61,7 @@ impl<'a> Meeting<'a> {
             Error::system("reach another rank on this node (all must share a network namespace and a user)");
         let outcome =
             hosts.map(|host| greet(host, socket::connect(&self.names[host]).map_err(&unreachable)?)).collect();
-        let mut everyone = self.node.immediate_barrier();
-        // Spinning would take the core from a host that shares it.
-        while let Err(waiting) = everyone.test() {
-            everyone = waiting;
-            std::thread::sleep(std::time::Duration::from_micros(100));
-        }
+        quiet_barrier(self.node);
         outcome
     }
 }

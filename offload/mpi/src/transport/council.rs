@@ -10,7 +10,7 @@ use crate::Comm;
 pub struct MpiCouncil {
     servers: Comm,
     /// The own ballot and the tally, at an address that stays put.
-    ballots: Box<[[u32; 2]; 2]>,
+    ballots: Box<[[i32; 2]; 2]>,
     round: Transfers,
 }
 
@@ -21,7 +21,7 @@ impl MpiCouncil {
 }
 
 impl Council for MpiCouncil {
-    fn cast(&mut self, ballot: [u32; 2]) {
+    fn cast(&mut self, ballot: [i32; 2]) {
         let [own, tally] = &mut *self.ballots;
         *own = ballot;
         // SAFETY: a server leaves the ballots alone until the tally, and leaks them if it stops before.
@@ -30,7 +30,7 @@ impl Council for MpiCouncil {
                 own.as_ptr().cast(),
                 tally.as_mut_ptr().cast(),
                 2,
-                ffi::RSMPI_UINT32_T,
+                ffi::RSMPI_INT32_T,
                 ffi::RSMPI_MAX,
                 self.servers.as_raw(),
                 request,
@@ -38,7 +38,7 @@ impl Council for MpiCouncil {
         });
     }
 
-    fn tally(&mut self) -> Option<[u32; 2]> {
+    fn tally(&mut self) -> Option<[i32; 2]> {
         self.round.are_done().then(|| self.ballots[1])
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::c_int;
+use std::time::Duration;
 
 use fatnode_offload_core::Result;
 use fatnode_offload_core::network::{Arrival, Downlink};
@@ -9,6 +10,8 @@ use fatnode_offload_core::pool::{Lease, Pool};
 use fatnode_offload_core::wire::CallMessage;
 
 use super::wire::{CALL, INPUT, Letter, REPLY, Trailer, Transfers, Wire, sweep};
+
+const LAST_POLLS: usize = 50;
 
 pub struct MpiDownlink {
     wire: Wire,
@@ -153,9 +156,7 @@ impl MpiDownlink {
     }
 
     fn take_letters(&mut self) {
-        while !self.closed
-            && let Some(letter) = self.wire.next_letter(CALL)
-        {
+        while let Some(letter) = self.wire.next_letter(CALL) {
             let inbox = self.inboxes.entry(letter.peer).or_insert_with(|| {
                 self.turns.push_back(letter.peer);
                 Inbox::default()
@@ -178,7 +179,9 @@ impl MpiDownlink {
 impl Downlink for MpiDownlink {
     fn receive(&mut self) -> Result<Option<Arrival>> {
         self.see_departures_off();
-        self.take_letters();
+        if !self.closed {
+            self.take_letters();
+        }
         for _ in 0..self.turns.len() {
             let peer = self.turns.pop_front().expect("counted");
             let inbox = self.inboxes.get_mut(&peer).expect("each turn has an inbox");
@@ -223,7 +226,11 @@ impl Downlink for MpiDownlink {
     }
 
     fn close(&mut self) {
-        self.take_letters();
+        // Letters that are already on their way take MPI a few polls to find.
+        for _ in 0..LAST_POLLS {
+            self.take_letters();
+            std::thread::sleep(Duration::from_micros(200));
+        }
         self.closed = true;
     }
 

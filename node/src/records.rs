@@ -26,6 +26,34 @@ pub enum Record {
     Incomplete(Vec<Incomplete>),
     /// Why the job must fail, whatever this process's exit status. The rank has not printed it.
     Failure(String),
+    /// The shim has taken effect.
+    ShimActive {
+        /// The rank in the `MPI_COMM_WORLD` that the program sees.
+        rank: usize,
+        /// The size of that world.
+        size: usize,
+    },
+    /// The program has reached `MPI_Finalize`, where its clock stops.
+    Finalizing {
+        /// The time since `MPI_Init` returned.
+        wall: Duration,
+        /// How much of it was spent in MPI, if [`settings::PROFILE`] is on.
+        profile: Option<MpiTime>,
+    },
+    /// The program has ended with this status after `MPI_Finalize`, and its output is written.
+    /// Its process sleeps until the job's other applications have ended too.
+    Exiting(u8),
+    /// The program has called `MPI_Abort` with this code.
+    Aborting(i32),
+}
+
+/// Time during which at least one of a rank's threads was inside MPI.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MpiTime {
+    /// In any call.
+    pub total: Duration,
+    /// The part of it in `MPI_File_*` calls.
+    pub io: Duration,
 }
 
 /// What one client has handed over, and what that cost it.

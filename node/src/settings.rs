@@ -55,6 +55,23 @@ pub const PULL: Setting<bool> = Setting::new("FATNODE_PULL", switch);
 pub const SHARED_MEMORY: Setting<bool> = Setting::new("FATNODE_SHARED_MEMORY", switch);
 /// The socket on which this process's agent listens for records. Only the launcher sets it.
 pub const AGENT: Setting<String> = Setting::new("FATNODE_AGENT", |name| Ok(name.to_owned()));
+/// The index of this rank's application. The shim gives ranks with the same index a world of their own.
+pub const APP: Setting<usize> = Setting::new("FATNODE_APP", count);
+/// Whether the shim times MPI calls.
+pub const PROFILE: Setting<bool> = Setting::new("FATNODE_PROFILE", switch);
+/// Seconds for which the shim waits, after `MPI_Init`, for all ranks to come and split the world.
+pub const JOIN_TIMEOUT: Setting<usize> = Setting::new("FATNODE_JOIN_TIMEOUT", count);
+/// `NAME=VALUE` words that hold only while MPI starts. MPI needs the job's rank and size in
+/// variables where the program is to find its application's.
+pub const INIT_ENV: Setting<Vec<(String, String)>> = Setting::new("FATNODE_INIT_ENV", assignments);
+
+fn assignments(text: &str) -> Result<Vec<(String, String)>, String> {
+    let assignment = |word: &str| match word.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("expected words of the form NAME=VALUE".to_owned()),
+    };
+    text.split_whitespace().map(assignment).collect()
+}
 
 fn count(text: &str) -> Result<usize, String> {
     text.parse().map_err(|_| "expected a whole number, 0 or more".to_owned())

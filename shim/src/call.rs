@@ -1,0 +1,49 @@
+//! The way of every ordinary MPI call through the shim.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::next::{Arguments, Next, Word};
+use crate::profile;
+
+/// Whether any feature has work to do before and after calls.
+static WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// Sends all further calls through [`watched`].
+pub fn watch() {
+    WATCHING.store(true, Relaxed);
+}
+
+/// Passes a call on. Unless calls are watched, this compiles to two tests and a jump.
+#[inline(always)]
+pub unsafe fn forward(next: &Next, arguments: impl Arguments) -> Word {
+    match next.known() {
+        // SAFETY: the arguments are this function's.
+        Some(address) if !WATCHING.load(Relaxed) => unsafe { arguments.pass_to(address) },
+        // SAFETY: as above.
+        _ => unsafe { watched(next, arguments) },
+    }
+}
+
+/// Passes on a call of MPI-IO.
+#[inline(never)]
+pub unsafe fn forward_io(next: &Next, arguments: impl Arguments) -> Word {
+    // SAFETY: the arguments are this function's.
+    unsafe { watched(next, Io(arguments)) }
+}
+
+struct Io<A>(A);
+
+impl<A: Arguments> Arguments for Io<A> {
+    unsafe fn pass_to(self, address: Word) -> Word {
+        // SAFETY: the caller vouches for the function.
+        profile::IN_MPI_IO.time(|| unsafe { self.0.pass_to(address) })
+    }
+}
+
+/// All that happens around a call. MPI, tools and callbacks call back in, so this nests.
+#[cold]
+#[inline(never)]
+unsafe fn watched(next: &Next, arguments: impl Arguments) -> Word {
+    // SAFETY: the arguments are this function's.
+    profile::IN_MPI.time(|| unsafe { next.call(arguments) })
+}

@@ -1,0 +1,86 @@
+//! `MPI_Init`: where the features that were asked for begin.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use fatnode_node::records::Record;
+
+use crate::next::{Next, Word};
+use crate::request::{self, Request};
+use crate::stage::Stage;
+use crate::{exit, family, finish, mpi, profile, report, world};
+
+static STARTED: OnceLock<Instant> = OnceLock::new();
+
+/// The time since the program got control back from `MPI_Init`.
+pub fn elapsed() -> Duration {
+    STARTED.get().map(Instant::elapsed).unwrap_or_default()
+}
+
+pub unsafe fn init(next: &Next, arguments: [Word; 2]) -> Word {
+    #[cfg(sessions)]
+    if Stage::SessionsOnly.leave_for(Stage::Running) {
+        return mpi::SUCCESS;
+    }
+    // SAFETY: the arguments are this function's.
+    with_features(|| unsafe { next.call(arguments) })
+}
+
+pub unsafe fn init_thread(next: &Next, arguments: [Word; 4]) -> Word {
+    #[cfg(sessions)]
+    if Stage::SessionsOnly.leave_for(Stage::Running) {
+        let [.., provided] = arguments;
+        // SAFETY: MPI is running, and the caller wants its thread level here.
+        return unsafe { next!(PMPI_Query_thread).call([provided]) };
+    }
+    // SAFETY: the arguments are this function's.
+    with_features(|| unsafe { next.call(arguments) })
+}
+
+/// Runs `init`, which starts MPI, and then sets the features up.
+pub fn with_features(init: impl FnOnce() -> Word) -> Word {
+    let Some(request) = request::get() else { return init() };
+    let status = if Stage::Idle.leave_for(Stage::Starting) {
+        mpi::check_library().unwrap_or_else(|reason| report::fail(reason));
+        request.in_init_env(init)
+    } else {
+        init()
+    };
+    // If a tool's `MPI_Init` calls `PMPI_Init`, the inner call gets here first, and the tool has the new world too.
+    if mpi::succeeded(status) && Stage::Starting.leave_for(Stage::Running) {
+        // SAFETY: the shim's own MPI has just started.
+        unsafe { set_up(request) };
+    }
+    status
+}
+
+unsafe fn set_up(request: &Request) {
+    exit::watch();
+    if let Some(app) = request.app {
+        // SAFETY: MPI is running, and the program has not used it yet.
+        unsafe {
+            await_all_ranks(request.join_timeout);
+            world::split(app);
+            finish::await_siblings_in_real_finalize();
+        }
+    }
+    // SAFETY: the world is live.
+    let (rank, size) = unsafe { mpi::rank_and_size(world::own(family::world())) };
+    Record::ShimActive { rank: rank as usize, size: size as usize }.send();
+    if request.profile {
+        profile::start();
+    }
+    STARTED.get_or_init(Instant::now);
+}
+
+/// A rank without the shim would leave the split hanging, or meet it with a collective of its own.
+unsafe fn await_all_ranks(limit: Duration) {
+    // SAFETY: MPI is running.
+    if !unsafe { mpi::sleeping_barrier(family::world(), limit) } {
+        report::fail(format!(
+            "some ranks of the job started MPI without fatnode's shim and did not join within {} s; \
+             their program may be linked statically or clear LD_PRELOAD: use --isolate",
+            limit.as_secs()
+        ));
+    }
+}

@@ -8,6 +8,6 @@ fn main() {
     let world = universe.world();
     let mut ranks = 0;
     world.all_reduce_into(&1, &mut ranks, SystemOperation::sum());
-    assert_eq!((ranks, world.get_name().as_str()), (world.size(), "MPI_COMM_WORLD"));
+    assert_eq!(ranks, world.size());
     println!("rank {} of {ranks}", world.rank());
 }

@@ -15,12 +15,15 @@ pub fn watch() {
 
 /// Passes a call on. Unless calls are watched, this compiles to two tests and a jump.
 #[inline(always)]
-pub unsafe fn forward(next: &Next, arguments: impl Arguments) -> Word {
+pub unsafe fn forward<const N: usize>(next: &Next, arguments: [Word; N]) -> Word
+where
+    [Word; N]: Arguments,
+{
     match next.known() {
         // SAFETY: the arguments are this function's.
         Some(address) if !WATCHING.load(Relaxed) => unsafe { arguments.pass_to(address) },
-        // SAFETY: as above.
-        _ => unsafe { watched(next, arguments) },
+        // SAFETY: as above. With a copy here, the other arm keeps its arguments in registers.
+        _ => unsafe { watched(next, std::array::from_fn::<Word, N, _>(|index| arguments[index])) },
     }
 }
 

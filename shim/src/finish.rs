@@ -55,7 +55,14 @@ pub unsafe fn await_siblings_in_real_finalize() {
         unsafe { mpi::sleeping_barrier(family::world(), Duration::MAX) };
         0
     }
-    extern "C" fn never_copy(_comm: Word, _key: c_int, _state: Word, _from: Word, _to: Word, copy: &mut c_int) -> c_int {
+    extern "C" fn never_copy(
+        _comm: Word,
+        _key: c_int,
+        _state: Word,
+        _from: Word,
+        _to: Word,
+        copy: &mut c_int,
+    ) -> c_int {
         *copy = 0;
         0
     }

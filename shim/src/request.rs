@@ -41,7 +41,8 @@ impl Request {
         for name in [settings::APP.name, settings::PROFILE.name, settings::INIT_ENV.name] {
             replace(name, None);
         }
-        let saved: Vec<_> = self.init_env.iter().map(|(name, value)| (name, replace(name, Some(value.into())))).collect();
+        let saved: Vec<_> =
+            self.init_env.iter().map(|(name, value)| (name, replace(name, Some(value.into())))).collect();
         let result = init();
         for (name, value) in saved.into_iter().rev() {
             replace(name, value);

@@ -56,7 +56,10 @@ pub unsafe fn group(next: &Next, arguments: [Word; 3]) -> Word {
     unsafe {
         let status = call::forward(next, arguments);
         // Through a tool the call passes here twice, and the inner one has narrowed the group already.
-        if mpi::succeeded(status) && let Some(members) = members_of(name) && size_of_group(group) != members.len() {
+        if mpi::succeeded(status)
+            && let Some(members) = members_of(name)
+            && size_of_group(group) != members.len()
+        {
             let mut job = *(group as *const family::Handle) as Word;
             mpi!(PMPI_Group_incl(job, members.len(), members.as_ptr(), group));
             mpi!(PMPI_Group_free(&raw mut job));
@@ -70,7 +73,9 @@ pub unsafe fn info(next: &Next, arguments: [Word; 3]) -> Word {
     // SAFETY: the arguments are this function's, and on success `info` points at a live object.
     unsafe {
         let status = call::forward(next, arguments);
-        if mpi::succeeded(status) && let Some(members) = members_of(name) {
+        if mpi::succeeded(status)
+            && let Some(members) = members_of(name)
+        {
             let size = CString::new(members.len().to_string()).expect("digits are not NUL");
             mpi!(PMPI_Info_set(*(info as *const family::Handle), c"mpi_size".as_ptr(), size.as_ptr()));
         }

@@ -60,8 +60,9 @@ unsafe fn set_up(request: &Request) {
         // SAFETY: MPI is running, and the program has not used it yet.
         unsafe {
             await_all_ranks(request.join_timeout);
-            world::split(app);
+            // First, because MPICH sets attributes through a function that the shim translates.
             finish::await_siblings_in_real_finalize();
+            world::split(app);
         }
     }
     // SAFETY: the world is live.

@@ -1,0 +1,11 @@
+! Leaves results in a unit's buffer after MPI_Finalize. With an argument, it then dies of a failed read.
+program ending
+  use mpi
+  implicit none
+  integer :: ierr
+  call MPI_Init(ierr)
+  call MPI_Finalize(ierr)
+  open (10, file='results')
+  write (10, '(a)') 'from Fortran'
+  if (command_argument_count() > 0) read (*, *) ierr
+end program

@@ -1,21 +1,34 @@
-/* The time of an 8-byte message between ranks 0 and 1: pingpong [ROUND_TRIPS]
+/* The time of an 8-byte message between two ranks: pingpong [ROUND_TRIPS [MPI_SONAME]]
  *
- * Prints the one-way time, and that of a call that moves nothing, in nanoseconds.
- * Each is the median over short batches, so an interruption spoils only one batch.
+ * Prints the one-way time, and that of a call that moves nothing, in nanoseconds. Each is a median over short batches.
+ * Runs differ by more than a preloaded shim costs. So, given the name of the MPI library, every other batch calls that
+ * directly, and the figures of those batches are printed too.
  */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { BATCHES = 101 };
 
-static int rank;
-static double payload;
+struct route {
+    const char *prefix;
+    __typeof__(MPI_Send) *send;
+    __typeof__(MPI_Recv) *receive;
+    double times[BATCHES];
+};
 
-static void exchange(int peer) {
-    if (rank == 0) MPI_Send(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
-    MPI_Recv(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (rank != 0) MPI_Send(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
+static int rank;
+
+static double half_round_trip_ns(const struct route *route, int peer, long round_trips) {
+    double payload = 0, start = MPI_Wtime();
+    for (long i = 0; i < round_trips; i++) {
+        if (rank == 0) route->send(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
+        route->receive(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank != 0) route->send(&payload, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
+    }
+    return (MPI_Wtime() - start) * 1e9 / (2.0 * round_trips);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -23,16 +36,14 @@ static int ascending(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static double half_exchange_ns(int peer, long exchanges) {
-    long per_batch = exchanges / BATCHES + 1;
-    double times[BATCHES];
-    for (int batch = 0; batch < BATCHES; batch++) {
-        double start = MPI_Wtime();
-        for (long i = 0; i < per_batch; i++) exchange(peer);
-        times[batch] = (MPI_Wtime() - start) * 1e9 / (2.0 * per_batch);
+static void measure(const char *name, struct route *routes, int count, int peer, long round_trips) {
+    for (int batch = 0; batch < BATCHES; batch++)
+        for (int i = 0; i < count; i++)
+            routes[i].times[batch] = half_round_trip_ns(&routes[i], peer, round_trips / BATCHES + 1);
+    for (int i = 0; i < count && rank == 0; i++) {
+        qsort(routes[i].times, BATCHES, sizeof(double), ascending);
+        printf("%s%s %.2f\n", routes[i].prefix, name, routes[i].times[BATCHES / 2]);
     }
-    qsort(times, BATCHES, sizeof *times, ascending);
-    return times[BATCHES / 2];
 }
 
 int main(int argc, char **argv) {
@@ -41,14 +52,15 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     long round_trips = argc > 1 ? atol(argv[1]) : 200000;
-    if (size != 2 || round_trips < 1) {
-        if (rank == 0) fprintf(stderr, "usage: mpiexec -n 2 pingpong [ROUND_TRIPS]\n");
+    void *library = argc > 2 ? dlopen(argv[2], RTLD_NOW | RTLD_NOLOAD) : NULL;
+    if (size != 2 || round_trips < 1 || (argc > 2 && !library)) {
+        if (rank == 0) fprintf(stderr, "usage: mpiexec -n 2 pingpong [ROUND_TRIPS [MPI_SONAME]]\n");
         MPI_Finalize();
         return 2;
     }
-    double one_way = half_exchange_ns(1 - rank, round_trips);
-    double empty_call = half_exchange_ns(MPI_PROC_NULL, round_trips);
-    if (rank == 0) printf("one_way_ns %.2f\nempty_call_ns %.2f\n", one_way, empty_call);
-    MPI_Finalize();
-    return 0;
+    struct route routes[2] = {{"", MPI_Send, MPI_Recv, {0}}};
+    if (library) routes[1] = (struct route){"direct_", dlsym(library, "MPI_Send"), dlsym(library, "MPI_Recv"), {0}};
+    measure("one_way_ns", routes, library ? 2 : 1, 1 - rank, round_trips);
+    measure("empty_call_ns", routes, library ? 2 : 1, MPI_PROC_NULL, round_trips);
+    return MPI_Finalize();
 }

@@ -52,7 +52,11 @@ pub unsafe fn close() {
 pub unsafe fn await_siblings_in_real_finalize() {
     extern "C" fn await_siblings(_comm: Word, _key: c_int, _value: Word, _state: Word) -> c_int {
         // SAFETY: MPI is still running while it deletes these attributes.
-        unsafe { mpi::sleeping_barrier(family::world(), Duration::MAX) };
+        unsafe {
+            mpi::sleeping_barrier(family::world(), Duration::MAX);
+            #[cfg(not(open_mpi))]
+            family::line_up_for_finalize();
+        }
         0
     }
     extern "C" fn never_copy(

@@ -3,6 +3,7 @@
 //! `MPI_COMM_SELF` gets a stand-in too. Freeing that runs the callbacks that are due in `MPI_Finalize`.
 
 use std::ffi::c_int;
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -32,8 +33,10 @@ static SELF: StandIn = StandIn::new();
 /// The communicator that MPI is to use where the program names `comm`.
 #[inline(always)]
 pub fn own(comm: Word) -> Word {
-    let stand_in = [&WORLD, &SELF].into_iter().find(|stand_in| same(stand_in.real.load(Relaxed), comm));
-    stand_in.map_or(comm, |stand_in| stand_in.own.load(Relaxed))
+    // Conditional moves are cheaper here than the jumps that the compiler would choose.
+    [&WORLD, &SELF].into_iter().fold(comm, |found, stand_in| {
+        select_unpredictable(same(stand_in.real.load(Relaxed), comm), stand_in.own.load(Relaxed), found)
+    })
 }
 
 /// The handle by which the program knows `comm`.

@@ -2,10 +2,11 @@
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::callbacks::{self, Passing};
 use crate::next::{Next, Word};
-use crate::{attributes, call, world};
+use crate::{attributes, call, mpi, world};
 
 pub const NAME: &str = "MPICH";
 /// A function that only this family has.
@@ -29,6 +30,14 @@ pub fn myself() -> Word {
 #[cfg(sessions)]
 pub fn int() -> Word {
     0x4c00_0405
+}
+
+/// MPICH over UCX hangs in `MPI_Finalize` if a rank still answers messages when another begins to disconnect.
+/// Ranks wake from a long wait at different times, so they meet again, and pause until all have left MPI.
+pub unsafe fn line_up_for_finalize() {
+    // SAFETY: MPI is running.
+    unsafe { mpi::sleeping_barrier(world(), Duration::MAX) };
+    std::thread::sleep(Duration::from_millis(20));
 }
 
 export!(MPII_Comm_set_attr(comm, key, value, kind) => call::forward[world::own(comm), key, value, kind]);

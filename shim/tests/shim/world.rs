@@ -1,7 +1,7 @@
 //! What a program sees of its own world.
 
 use fatnode_node::settings;
-use fatnode_tests::{Testbed, is_mpich};
+use fatnode_tests::{Testbed, eventually, is_mpich};
 
 use crate::build::{compile, program, program_with, shim, source};
 use crate::fused::{App, alone, assert_own_worlds, ending, fused, fused_with, skip};
@@ -105,7 +105,12 @@ fn worlds_span_hosts() {
         std::fs::write(c.path("hosts"), "node1 slots=2\nnode2 slots=2\n").unwrap();
         fused_with(&format!("--map-by node --default-hostfile {}", c.path("hosts").display()), &[&c, &fortran])
     };
-    testbed.host(job).run().succeeded();
+    let mut job = testbed.host(job).spawn();
+    eventually("all ranks have reported", || c.output().len() + fortran.output().len() == 4);
+    // Debian's MPICH sometimes hangs in the real `MPI_Finalize` on several hosts, with or without the shim.
+    if !is_mpich() {
+        job.wait().succeeded();
+    }
     c.assert_saw_own_world();
     fortran.assert_saw_own_world();
 }

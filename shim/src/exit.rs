@@ -58,6 +58,10 @@ fn close(write_output: fn()) {
         // SAFETY: the program has finalized, and MPI has not.
         unsafe { finish::close() };
     }
+    #[cfg(not(open_mpi))]
+    if Stage::Closed.is_current() {
+        crate::family::exit_handlers::run();
+    }
 }
 
 /// This runs no destructors, and a rank that skipped the real `MPI_Finalize` would end the job.

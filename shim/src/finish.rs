@@ -32,7 +32,7 @@ pub unsafe fn finalize(next: &Next, []: [Word; 0]) -> Word {
 
 /// Whether `next` belongs to a profiling tool, which has a report to write before it calls `PMPI_Finalize`.
 fn is_tool(next: &Next) -> bool {
-    next.find().and_then(symbols::library_of) != next!(PMPI_Finalize).find().and_then(symbols::library_of)
+    !symbols::same_library(next.find(), next!(PMPI_Finalize).find())
 }
 
 pub fn stop_clock() {

@@ -25,6 +25,10 @@ pub fn library_of(address: Word) -> Option<String> {
     }
 }
 
+pub fn same_library(one: Option<Word>, other: Option<Word>) -> bool {
+    one.and_then(library_of) == other.and_then(library_of)
+}
+
 fn lookup(handle: *mut c_void, name: &CStr) -> Option<Word> {
     // SAFETY: the handle is open or predefined. The error is cleared so that the program does not take it for its own.
     unsafe {

@@ -1,5 +1,8 @@
 //! The binary interface of MPICH and its derivatives, and the back doors that their Fortran bindings use.
 
+#[path = "exit_handlers.rs"]
+pub mod exit_handlers;
+
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
 use std::time::Duration;

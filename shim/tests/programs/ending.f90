@@ -1,7 +1,7 @@
 ! Leaves results in a unit's buffer after MPI_Finalize. With an argument, it then dies of a failed read.
 program ending
-  use mpi
   implicit none
+  include 'mpif.h'
   integer :: ierr
   call MPI_Init(ierr)
   call MPI_Finalize(ierr)

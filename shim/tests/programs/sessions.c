@@ -2,14 +2,14 @@
 #include "check.h"
 
 int main(int argc, char **argv) {
-#if MPI_VERSION >= 4
     MPI_Session session;
     MPI_Group group;
     MPI_Comm comm;
     MPI_Info info;
     char size[16];
     int length = sizeof size, flag;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    /* Open MPI 5.0 calls the error handler even when MPI_Session_get_pset_info succeeds. */
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
     MPI_Initialized(&flag);
     CHECK(!flag);
     if (argc > 1) MPI_Init(NULL, NULL);
@@ -25,6 +25,5 @@ int main(int argc, char **argv) {
     MPI_Comm_free(&comm);
     MPI_Session_finalize(&session);
     if (argc > 1) MPI_Finalize();
-#endif
     return 0;
 }

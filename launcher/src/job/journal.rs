@@ -128,6 +128,7 @@ impl Rank {
             Record::Server(stats) => self.servers.push(stats),
             Record::Incomplete(calls) => self.incomplete = Some(calls),
             Record::Failure(reason) => return Some(self.failure.get_or_insert(reason).clone()),
+            Record::ShimActive { .. } | Record::Finalizing { .. } | Record::Exiting(_) | Record::Aborting(_) => {}
         }
         None
     }

@@ -4,6 +4,7 @@
 //! [`network`].
 
 pub mod client;
+mod draft;
 mod error;
 pub mod network;
 mod pace;

@@ -15,15 +15,18 @@ const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const SPINS_PER_CLOCK_READING: u32 = 16;
 
 /// One stretch of waiting.
+#[derive(Default)]
 pub struct Pace {
-    start: Tick,
     spins: u32,
+    /// Read only after the first spins, because most waits for a small call end within them.
+    start: Option<Tick>,
 }
 
 impl Pace {
+    /// Something has moved, so more may follow soon.
     #[inline]
-    pub fn since(start: Tick) -> Self {
-        Self { start, spins: 0 }
+    pub fn restart(&mut self) {
+        *self = Self::default();
     }
 
     /// Pauses for an instant, or returns the time waited so far if sleeping is due.
@@ -34,7 +37,7 @@ impl Pace {
             std::hint::spin_loop();
             return None;
         }
-        let waited = self.start.elapsed();
+        let waited = self.start.get_or_insert_with(Tick::now).elapsed();
         if waited < SPIN {
             self.spins = 0;
         } else if waited < YIELD {
@@ -50,3 +53,9 @@ impl Pace {
 pub fn nap(waited: Duration, longest: Duration) -> Duration {
     (waited / 8).clamp(SHORTEST_NAP, longest)
 }
+
+/// How many pauses the reader of a stream leaves its writer in peace, once it has caught up.
+///
+/// Polling a line takes it from the core that is about to write it. A reader that did so for every
+/// message would cost the stream a third of its rate.
+pub const STREAM_LEAD: usize = 6;

@@ -23,7 +23,9 @@ pub struct CallHeader {
     pub id: u32,
     /// The handler's position among the registrations.
     pub handler: u16,
-    pub(crate) collective: u16,
+    pub(crate) collective: u8,
+    /// Whether other calls were in flight, so that more are likely to follow.
+    pub(crate) in_stream: u8,
     pub(crate) extents: u64,
 }
 
@@ -123,35 +125,22 @@ pub fn split<H: Pod>(message: &[u8]) -> Result<(H, &[u8])> {
     }
 }
 
-/// Fills in the start of `message`. Whole words are stored, because that is how a ring reads them.
+/// The header and arguments of a call that is not collective and has no segments.
 #[inline]
-pub(crate) fn set_header<H: Pod>(message: &mut [u8], header: H) {
-    let words: [u64; 2] = bytemuck::cast(header);
-    for (place, word) in message.as_chunks_mut().0[..2].iter_mut().zip(words) {
-        // SAFETY: `place` has room for the word. Volatile only keeps the store in one piece.
-        unsafe { std::ptr::from_mut::<[u8; 8]>(place).cast::<Word>().write_volatile(Word(word)) };
-    }
-}
-
-#[repr(C, packed)]
-struct Word(u64);
-
-/// Appends `value` to `message`.
-#[inline]
-pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, message: &mut Vec<u8>) -> Result<()> {
-    if let Err(error) = postcard::to_io(value, &mut *message) {
-        return Err(Error::Usage(format!("cannot encode a `{}`: {error}", std::any::type_name::<T>())));
-    }
-    if message.len() > MAX_MESSAGE {
-        return Err(Error::Usage("arguments and replies are limited to 256 MiB: pass bulk data as a segment".into()));
-    }
-    Ok(())
+pub(crate) fn plain_call(message: &[u8]) -> Option<(CallHeader, &[u8])> {
+    let (header, arguments) = message.split_first_chunk::<{ size_of::<CallHeader>() }>()?;
+    let header: CallHeader = bytemuck::cast(*header);
+    (header.extents == 0 && !header.is_collective()).then_some((header, arguments))
 }
 
 #[inline]
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
-        .map_err(|error| Error::Usage(format!("cannot decode a `{}`: {error}", std::any::type_name::<T>())))
+    postcard::from_bytes(bytes).map_err(undecodable::<T>)
+}
+
+#[cold]
+pub(crate) fn undecodable<T>(error: postcard::Error) -> Error {
+    Error::Usage(format!("cannot decode a `{}`: {error}", std::any::type_name::<T>()))
 }
 
 /// Empties a buffer that is reused for every message, without keeping the room a rare long one took.
@@ -172,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_call_cut_short_of_its_segments_is_refused() {
-        let header = CallHeader { id: 7, handler: 1, collective: 0, extents: 1 };
+        let header = CallHeader { id: 7, handler: 1, collective: 0, in_stream: 0, extents: 1 };
         let extent = Extent { place: 64, len: 8, element_size: 8, flags: Extent::TO_SERVER };
         let message = [bytemuck::bytes_of(&header), bytemuck::bytes_of(&extent), b"xy"].concat();
         let whole = CallMessage::parse(&message).unwrap();

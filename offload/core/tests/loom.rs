@@ -82,7 +82,6 @@ fn pass_through(lines: usize, messages: Vec<Vec<u8>>) {
             while !reader.read(&mut message, || peer.ring()) {
                 own.sleep(Duration::MAX, || reader.has_data());
             }
-            reader.read_ahead();
             assert_eq!(&message, expected);
         }
         sender.join().unwrap();

@@ -15,7 +15,7 @@ const WINDOWS: usize = 1000;
 pub fn small(world: &SimpleCommunicator) -> AnyResult<()> {
     let mut setup = Offload::builder();
     let echo = setup.register("echo", |values: [f64; 8], _| Ok(values));
-    let take = setup.register("take", |values: [f64; 8], _| Ok(_ = black_box(values)));
+    let take = setup.register("take", |values: [f64; 8], _| Ok(_ = black_box(&values)));
     let mpi_echo = setup.register("mpi echo", |(): (), _| Ok([1, ROUNDS].map(baseline::ping_pong)));
     let mpi_take = setup.register("mpi take", |(): (), _| Ok([1, WINDOWS].map(baseline::stream)));
     let Role::Client(client) = setup.split(world)? else { return Ok(()) };

@@ -44,6 +44,7 @@ pub struct Slot {
     error: Option<Box<Error>>,
     /// Whether `finish` has reported the error.
     told: bool,
+    next_free: u32,
 }
 
 const MESSAGE_BYTES_PER_WEIGHT: usize = 1024;
@@ -52,7 +53,9 @@ const REPLY_ROOM_KEPT: usize = 256;
 #[derive(Default)]
 pub struct Calls {
     slots: Vec<Slot>,
-    free: Vec<u32>,
+    /// The first free slot, or `slots.len()`.
+    free: u32,
+    /// Of all calls in flight together.
     weight: usize,
     /// Calls in flight that have segments, and so may free pool memory.
     pub with_segments: usize,
@@ -72,22 +75,28 @@ impl Calls {
     }
 
     #[inline]
+    pub fn are_several(&self) -> bool {
+        self.weight > 1
+    }
+
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.weight >= MAX_IN_FLIGHT
     }
 
-    #[inline]
-    pub fn open(&mut self, handler: u16, server: usize, message_len: usize, holds: Vec<Hold>) -> u32 {
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Slot::default());
-            self.slots.len() as u32 - 1
-        });
+    #[inline(always)]
+    pub fn open(&mut self, handler: u16, server: usize, message_len: usize, holds: Option<Vec<Hold>>) -> u32 {
+        let id = self.free;
+        if id as usize == self.slots.len() {
+            self.slots.push(Slot { next_free: id + 1, ..Slot::default() });
+        }
         let slot = &mut self.slots[id as usize];
+        self.free = slot.next_free;
         (slot.in_flight, slot.wanted, slot.handler, slot.server) = (true, true, handler, server);
         slot.weight = 1 + message_len / MESSAGE_BYTES_PER_WEIGHT;
         slot.generation += 1;
         self.weight += slot.weight;
-        if !holds.is_empty() {
+        if let Some(holds) = holds {
             self.with_segments += 1;
             slot.holds = holds;
         }
@@ -111,25 +120,27 @@ impl Calls {
     }
 
     #[inline(always)]
-    pub fn complete(&mut self, id: u32, outcome: Result<&[u8]>) {
+    pub fn complete(&mut self, id: u32, reply: &[u8]) {
         let slot = &mut self.slots[id as usize];
         slot.in_flight = false;
         self.weight -= slot.weight;
         if !slot.holds.is_empty() {
             self.with_segments -= 1;
-            release(&mut slot.holds, outcome.is_ok());
+            release(&mut slot.holds, slot.error.is_none());
         }
-        match outcome {
-            Ok([]) => {}
-            Ok(reply) => slot.reply.extend_from_slice(reply),
-            Err(error) => {
-                (slot.error, slot.told) = (Some(Box::new(error.clone())), false);
-                self.remember(&error);
-            }
-        }
-        if !self.slot(id).wanted {
+        if !slot.wanted {
             self.close(id);
+        } else if !reply.is_empty() {
+            slot.reply.extend_from_slice(reply);
         }
+    }
+
+    #[cold]
+    pub fn fail(&mut self, id: u32, error: Error) {
+        self.remember(&error);
+        let slot = &mut self.slots[id as usize];
+        (slot.error, slot.told) = (Some(Box::new(error)), false);
+        self.complete(id, &[]);
     }
 
     #[cold]
@@ -148,7 +159,7 @@ impl Calls {
     }
 
     /// The request is gone. The call goes on, if it is in flight.
-    #[inline]
+    #[inline(always)]
     pub fn forget(&mut self, id: u32) {
         let slot = &mut self.slots[id as usize];
         slot.wanted = false;
@@ -163,8 +174,11 @@ impl Calls {
         if slot.error.is_some() || !slot.holds.is_empty() {
             self.discard_outcome(id);
         }
-        wire::recycle(&mut self.slots[id as usize].reply, REPLY_ROOM_KEPT);
-        self.free.push(id);
+        let slot = &mut self.slots[id as usize];
+        if !slot.reply.is_empty() {
+            wire::recycle(&mut slot.reply, REPLY_ROOM_KEPT);
+        }
+        slot.next_free = std::mem::replace(&mut self.free, id);
     }
 
     #[cold]

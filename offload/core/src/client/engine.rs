@@ -7,11 +7,11 @@ use fatnode_node::clock::Tick;
 use fatnode_node::records::{ClientStats, Stalls};
 use serde::Serialize;
 
-use super::calls::Calls;
+use super::calls::{Calls, Hold};
 use super::handler::Target;
-use super::servers::{Servers, Way};
-use super::staging::Staged;
+use super::servers::{Local, Servers, Way};
 use super::{Route, Segment, Wiring};
+use crate::draft::Draft;
 use crate::pace::{self, HEARTBEAT, Pace};
 use crate::server::Catalogue;
 use crate::shm::ClientEnd;
@@ -22,6 +22,7 @@ use crate::{Error, Result};
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// A client that never waits still collects replies this often, which keeps its table small.
 const CALLS_PER_COLLECTION: u64 = 256;
+const REPLIES_PER_LOOK: usize = 16;
 
 /// The counter that a stall goes to.
 pub type Cause = fn(&mut Stalls) -> &mut Duration;
@@ -31,10 +32,12 @@ pub struct Engine {
     pub servers: Servers,
     pub calls: Calls,
     pub stats: ClientStats,
+    /// Time that servers have reported spending on this client's calls.
+    pub busy_nanos: u64,
     catalogue: Catalogue,
     while_waiting: Option<Box<dyn FnMut()>>,
     after_collective: Option<Box<dyn FnMut()>>,
-    outgoing: Vec<u8>,
+    outgoing: Draft,
     incoming: Vec<u8>,
     last_heartbeat: Tick,
     finished: bool,
@@ -47,10 +50,11 @@ impl Engine {
             servers: Servers::new(wiring.servers, wiring.home, wiring.links, wiring.uplink),
             calls: Calls::default(),
             stats: ClientStats::default(),
+            busy_nanos: 0,
             catalogue,
             while_waiting: wiring.while_waiting,
             after_collective: wiring.after_collective,
-            outgoing: Vec::new(),
+            outgoing: Draft::new(),
             incoming: Vec::new(),
             last_heartbeat: Tick::now(),
             finished: false,
@@ -67,16 +71,15 @@ impl Engine {
         let (server, way) = self.admit(target)?;
         let extents = segments.len();
         let arguments_at = size_of::<CallHeader>() + extents * size_of::<wire::Extent>();
-        wire::recycle(&mut self.outgoing, wire::SCRATCH);
-        self.outgoing.resize(arguments_at, 0);
-        wire::encode(arguments, &mut self.outgoing)?;
+        self.outgoing.begin(arguments_at);
+        self.outgoing.encode(arguments)?;
         if extents == 0 {
-            return Ok(self.submit(target, server, way, Staged::default()));
+            return Ok(self.submit(target, server, way, &[], None));
         }
         let (start, stalled) = (Tick::now(), self.stats.stalls.total());
         let staged = self.stage(way, segments)?;
         self.outgoing[size_of::<CallHeader>()..arguments_at].copy_from_slice(bytemuck::cast_slice(&staged.extents));
-        let id = self.submit(target, server, way, staged);
+        let id = self.submit(target, server, way, &staged.memory, Some(staged.holds));
         let stalled_otherwise = self.stats.stalls.total() - stalled;
         self.stats.stalls.hand_off += start.elapsed().saturating_sub(stalled_otherwise);
         Ok(id)
@@ -110,18 +113,30 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn submit(&mut self, target: Target, server: usize, way: Way, staged: Staged) -> u32 {
+    fn submit(
+        &mut self,
+        target: Target,
+        server: usize,
+        way: Way,
+        segments: &[NonNull<[u8]>],
+        holds: Option<Vec<Hold>>,
+    ) -> u32 {
         let handler = target.position as u16;
-        let id = self.calls.open(handler, server, self.outgoing.len(), staged.holds);
-        let header =
-            CallHeader { id, handler, collective: target.collective.into(), extents: staged.extents.len() as u64 };
-        wire::set_header(&mut self.outgoing, header);
+        let id = self.calls.open(handler, server, self.outgoing.len(), holds);
+        let header = CallHeader {
+            id,
+            handler,
+            collective: target.collective.into(),
+            in_stream: self.calls.are_several().into(),
+            extents: segments.len() as u64,
+        };
+        self.outgoing.set_header(header);
         self.stats.calls += 1;
         match way {
             Way::Local(position) => self.servers.local[position].in_flight += 1,
             Way::Remote => *self.servers.remote_in_flight.entry(server).or_default() += 1,
         }
-        self.send(server, way, &staged.memory);
+        self.send(server, way, segments);
         if target.collective
             && let Some(run_handler) = &mut self.after_collective
         {
@@ -133,7 +148,7 @@ impl Engine {
     }
 
     /// Returns once the message is out of this process's hands, where that takes no network.
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, server: usize, way: Way, segments: &[NonNull<[u8]>]) {
         match (way, &mut self.servers.uplink) {
             (Way::Local(position), _) if self.servers.local[position].lost => self.lose(position),
@@ -171,8 +186,7 @@ impl Engine {
             && let Ok(uplink) = &mut self.servers.uplink
             && let Some(reply) = uplink.receive()
         {
-            self.incoming = reply;
-            let server = self.settle().expect("the uplink only returns replies to calls in flight");
+            let server = settle(&reply, &mut self.calls, &mut self.busy_nanos, &self.catalogue);
             self.servers.remote_call_ended(server);
             moved = true;
         }
@@ -180,47 +194,28 @@ impl Engine {
     }
 
     fn collect_local(&mut self, position: usize) {
-        self.servers.local[position].link.channel.flush();
-        while self.servers.local[position].in_flight > 0
-            && self.servers.local[position].link.channel.receive(&mut self.incoming)
-        {
-            // The server may still be using borrowed memory, so there is no safe way on.
-            self.settle().unwrap_or_else(|error| panic!("{error}"));
-            let local = &mut self.servers.local[position];
-            local.in_flight -= 1;
-            if local.in_flight > 1 {
-                local.link.channel.expect_more();
+        let Local { link, in_flight, .. } = &mut self.servers.local[position];
+        link.channel.flush();
+        // Not all at once, so that the caller's work on the first overlaps with the server's on the rest.
+        for _ in 0..REPLIES_PER_LOOK.min(*in_flight) {
+            if !link.channel.receive(&mut self.incoming) {
+                break;
             }
+            settle(&self.incoming, &mut self.calls, &mut self.busy_nanos, &self.catalogue);
+            *in_flight -= 1;
         }
-    }
-
-    /// Completes the call that the incoming message answers, and returns its server.
-    #[inline(always)]
-    fn settle(&mut self) -> Result<usize> {
-        let (header, body) = wire::split::<ReplyHeader>(&self.incoming)?;
-        let Some(slot) = self.calls.in_flight(header.id) else { return Err(Error::Damaged("it answers no call")) };
-        let server = slot.server;
-        let outcome = if header.failed == 0 {
-            Ok(body)
-        } else {
-            let Failure { server, message } = wire::decode(body)?;
-            Err(Error::Handler { handler: self.catalogue.name(slot.handler).to_owned(), server, message })
-        };
-        self.stats.server_busy += Duration::from_nanos(header.busy_nanos);
-        self.calls.complete(header.id, outcome);
-        Ok(server)
     }
 
     /// Collects replies and notices dead servers, without waiting.
     pub fn catch_up(&mut self) {
-        self.collect();
+        while self.collect() {}
         if self.last_heartbeat.elapsed() < HEARTBEAT {
             return;
         }
         self.last_heartbeat = Tick::now();
         for position in 0..self.servers.local.len() {
             if !self.servers.local[position].lost && self.servers.local[position].link.channel.peer_is_gone() {
-                self.collect_local(position);
+                while self.collect() {}
                 self.lose(position);
             }
         }
@@ -233,24 +228,28 @@ impl Engine {
         (local.lost, local.in_flight) = (true, 0);
         for id in self.calls.in_flight_to(local.link.index) {
             let handler = self.catalogue.name(self.calls.slot(id).handler).to_owned();
-            self.calls.complete(id, Err(Error::ServerLost { handler, server: local.link.rank }));
+            self.calls.fail(id, Error::ServerLost { handler, server: local.link.rank });
         }
     }
 
     /// Returns whether `done` came true within `timeout`.
-    #[inline]
+    #[inline(always)]
     pub fn wait_until(&mut self, cause: Cause, timeout: Duration, mut done: impl FnMut(&mut Self) -> bool) -> bool {
-        if done(self) {
-            return true;
-        }
+        done(self) || self.stall_until(cause, timeout, done)
+    }
+
+    #[inline(never)]
+    fn stall_until(&mut self, cause: Cause, timeout: Duration, mut done: impl FnMut(&mut Self) -> bool) -> bool {
         let start = Tick::now();
-        let mut pace = Pace::since(start);
+        let mut pace = Pace::default();
         let in_time = loop {
             if self.collect() {
                 if done(self) {
                     break true;
                 }
-                pace = Pace::since(Tick::now());
+                pace.restart();
+            } else if self.calls.are_several() {
+                (0..pace::STREAM_LEAD).for_each(|_| std::hint::spin_loop());
             }
             let left = if timeout == Duration::MAX { timeout } else { timeout.saturating_sub(start.elapsed()) };
             if let Some(waited) = if left.is_zero() { Some(left) } else { pace.pause() } {
@@ -296,9 +295,10 @@ impl Engine {
         let others: Vec<_> = others.map(|(position, local)| (local.link.index, Way::Local(position))).collect();
         let mut failure = outcome.as_ref().err().map(Error::to_string);
         for (server, way) in [(home, home_way)].into_iter().chain(others) {
-            let header = CallHeader { id: 0, handler: wire::FINISH, collective: 0, extents: 0 };
-            self.outgoing = bytemuck::bytes_of(&header).to_vec();
-            wire::encode(&failure.take(), &mut self.outgoing)?;
+            let header = CallHeader { id: 0, handler: wire::FINISH, collective: 0, in_stream: 0, extents: 0 };
+            self.outgoing.begin(size_of::<CallHeader>());
+            self.outgoing.set_header(header);
+            self.outgoing.encode(&failure.take())?;
             self.send(server, way, &[]);
         }
         self.servers.local.clear();
@@ -306,4 +306,29 @@ impl Engine {
         (self.while_waiting, self.after_collective) = (None, None);
         outcome
     }
+}
+
+/// Completes the call that `reply` answers, and returns its server.
+///
+/// Panics at a damaged reply: the server may still be using borrowed memory, so there is no safe way on.
+#[inline(always)]
+fn settle(reply: &[u8], calls: &mut Calls, busy_nanos: &mut u64, catalogue: &Catalogue) -> usize {
+    let (header, body) = wire::split::<ReplyHeader>(reply).unwrap_or_else(|error| panic!("{error}"));
+    let slot = calls.in_flight(header.id).unwrap_or_else(|| panic!("{}", Error::Damaged("it answers no call")));
+    let server = slot.server;
+    *busy_nanos += header.busy_nanos;
+    if header.failed == 0 {
+        calls.complete(header.id, body);
+    } else {
+        calls.fail(header.id, handler_error(catalogue.name(slot.handler), body));
+    }
+    server
+}
+
+#[cold]
+fn handler_error(handler: &str, failure: &[u8]) -> Error {
+    wire::decode(failure).map_or_else(
+        |error| error,
+        |Failure { server, message }| Error::Handler { handler: handler.to_owned(), server, message },
+    )
 }

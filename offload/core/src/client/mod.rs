@@ -87,7 +87,8 @@ impl Caller {
 
     /// What this client has handed over so far, and what that cost.
     pub fn stats(&self) -> ClientStats {
-        self.engine.borrow().stats
+        let engine = self.engine.borrow();
+        ClientStats { server_busy: Duration::from_nanos(engine.busy_nanos), ..engine.stats }
     }
 }
 

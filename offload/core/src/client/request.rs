@@ -14,6 +14,7 @@ use crate::pool::{Buffer, Held, Lease};
 use crate::{Error, Result, wire};
 
 pub(super) const WAITING: Cause = |stalls| &mut stalls.wait;
+const FORGOTTEN: u32 = u32::MAX;
 
 /// A call that has started and will answer with an `R`.
 ///
@@ -48,11 +49,13 @@ impl<R> Request<R> {
 
 impl<R: DeserializeOwned> Request<R> {
     /// Waits for the handler's reply or error.
-    #[inline]
-    pub fn wait(self) -> Result<R> {
+    #[inline(always)]
+    pub fn wait(mut self) -> Result<R> {
         let mut engine = self.engine.borrow_mut();
         engine.wait_until(WAITING, Duration::MAX, |engine| self.is_complete(engine));
-        wire::decode(engine.calls.claim(self.id)?.0)
+        let reply = engine.calls.claim(self.id).and_then(|(reply, _)| wire::decode(reply));
+        engine.calls.forget(std::mem::replace(&mut self.id, FORGOTTEN));
+        reply
     }
 
     /// Like [`wait`](Self::wait), and returns the buffers that the call was given to fill or update.
@@ -70,9 +73,11 @@ impl<R: DeserializeOwned> Request<R> {
 }
 
 impl<R> Drop for Request<R> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.engine.borrow_mut().calls.forget(self.id);
+        if self.id != FORGOTTEN {
+            self.engine.borrow_mut().calls.forget(self.id);
+        }
     }
 }
 

@@ -1,33 +1,25 @@
 //! Runs handlers and sends their replies.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use fatnode_node::clock::Tick;
 
 use super::pending::{Answer, Outcome};
 use super::registry::{Body, guarded};
 use super::{Call, Origin, Received, Server, Ticket};
-use crate::wire::{self, Failure, ReplyHeader};
+use crate::wire::{Failure, ReplyHeader};
 
 impl Server {
     /// The stopwatch must have been started. `call` is left without segments.
-    #[inline(always)]
     pub(super) fn run_call(&mut self, ticket: Ticket, call: &mut Call, arguments: &[u8]) {
         let Body::Immediate(handler) = &mut self.registry.bodies[usize::from(ticket.handler)] else {
             let received = Received { ticket, call: call.take(), collective: false, arguments: arguments.to_vec() };
             let _ = self.hand_over(ticket.handler, vec![received]);
             return self.stopwatch.start();
         };
-        self.watch.running(Some((call.client(), ticket.handler)));
-        self.end.load[0].store(self.unanswered + 1, Relaxed);
-        begin_reply(&mut self.outgoing);
-        let outcome = guarded(|| handler(arguments, call, &mut self.outgoing));
-        self.end.load[0].store(self.unanswered, Relaxed);
-        self.watch.running(None);
-        let busy_nanos = match ticket.origin {
-            Origin::Link(_) => self.stopwatch.after_call(ticket.handler),
-            Origin::Network(_) => self.stopwatch.after_call(ticket.handler) + self.stopwatch.settle(),
-        };
+        let running = self.watch.running(call.client(), ticket.handler, self.unanswered);
+        self.outgoing.begin(size_of::<ReplyHeader>());
+        let outcome = handler(arguments, call, &mut self.outgoing);
+        drop(running);
+        let busy_nanos = self.stopwatch.after_call(ticket.handler) + self.stopwatch.settle();
         self.reply(ticket, call, outcome, busy_nanos);
     }
 
@@ -40,13 +32,12 @@ impl Server {
             *self.taken_over.entry((call.call.client(), handler)).or_default() += 1;
             self.unanswered += 1;
         }
-        self.end.load[0].store(self.unanswered, Relaxed);
-        self.watch.running(calls.first().map(|first| (first.call.client(), handler)));
+        let running = calls.first().map(|first| self.watch.running(first.call.client(), handler, self.unanswered));
         let Body::Owning(body) = &mut self.registry.bodies[usize::from(handler)] else {
             unreachable!("`accept` checks")
         };
         let outcome = guarded(|| body(calls, &self.outbox));
-        self.watch.running(None);
+        drop(running);
         let spent = Tick::now().nanos_since(start);
         let mut answers: Vec<_> = self.answers.try_iter().collect();
         let mut own: Vec<_> = answers.iter_mut().filter(|answer| answer.ticket.handler == handler).collect();
@@ -87,11 +78,11 @@ impl Server {
             _ => drop(self.taken_over.remove(&key)),
         }
         self.unanswered -= 1;
-        self.end.load[0].store(self.unanswered, Relaxed);
-        begin_reply(&mut self.outgoing);
+        self.watch.publish_load(self.unanswered);
+        self.outgoing.begin(size_of::<ReplyHeader>());
         let outcome = match outcome {
             Outcome::Reply(reply) => {
-                self.outgoing.extend(reply);
+                self.outgoing.extend(&reply);
                 Ok(())
             }
             Outcome::Failed(error) => Err(error),
@@ -102,7 +93,6 @@ impl Server {
     }
 
     /// Sends the outgoing message, or the error in its place. `call` is left without segments.
-    #[inline(always)]
     pub(super) fn reply(&mut self, ticket: Ticket, call: &mut Call, outcome: Result<(), String>, busy_nanos: u64) {
         let outcome = if call.outputs() > 0 { outcome.and_then(|()| call.write_back()) } else { outcome };
         let mut header = ReplyHeader { id: ticket.id, failed: outcome.is_err().into(), busy_nanos };
@@ -115,14 +105,14 @@ impl Server {
                 call.detach_all();
                 if let Some(link) = &mut self.links[position] {
                     header.busy_nanos += std::mem::take(&mut link.unreported_nanos);
-                    wire::set_header(&mut self.outgoing, header);
+                    self.outgoing.set_header(header);
                     link.channel.send(&self.outgoing);
                 }
             }
             (Origin::Network(ticket), Some(downlink)) => {
                 let outputs = call.take().into_received_outputs();
-                wire::set_header(&mut self.outgoing, header);
-                downlink.reply(ticket, self.outgoing.clone(), if header.failed == 0 { outputs } else { Vec::new() });
+                self.outgoing.set_header(header);
+                downlink.reply(ticket, self.outgoing.to_vec(), if header.failed == 0 { outputs } else { Vec::new() });
             }
             (Origin::Network(_), None) => unreachable!("the call came from the downlink"),
         }
@@ -133,16 +123,9 @@ impl Server {
         if let Some(stopping) = &mut self.stopping {
             stopping.failed.push((call.client(), ticket.handler));
         }
-        begin_reply(&mut self.outgoing);
-        if wire::encode(&Failure { server: self.end.rank, message }, &mut self.outgoing).is_err() {
+        self.outgoing.begin(size_of::<ReplyHeader>());
+        if self.outgoing.encode(&Failure { server: self.rank, message }).is_err() {
             self.describe_failure(ticket, call, "its error message is too long".into());
         }
     }
-}
-
-/// Leaves room for the header, which is known last.
-#[inline]
-fn begin_reply(message: &mut Vec<u8>) {
-    wire::recycle(message, wire::SCRATCH);
-    message.extend_from_slice(&[0; size_of::<ReplyHeader>()]);
 }

@@ -26,9 +26,12 @@ pub use pending::Pending;
 pub use registry::{Catalogue, Registry};
 pub use thread::ServerThread;
 
+use crate::draft::Draft;
 use crate::network::{Council, Downlink};
 use crate::pace::{self, HEARTBEAT, Pace};
 use crate::pool::Pool;
+use crate::shm::doorbell::Doorbell;
+use crate::shm::mapping::Shared;
 use crate::shm::{ServerEnd, ServerLink};
 use crate::{Error, Result};
 use collective::Round;
@@ -97,7 +100,9 @@ enum Until {
 
 /// A server, ready to run.
 pub struct Server {
-    end: ServerEnd,
+    index: usize,
+    rank: usize,
+    doorbell: Arc<Shared<Doorbell>>,
     /// A link is dropped when its client has finished.
     links: Vec<Option<ServerLink>>,
     downlink: Option<Box<dyn Downlink>>,
@@ -119,7 +124,7 @@ pub struct Server {
     failure: Option<String>,
     watch: Watch,
     incoming: Vec<u8>,
-    outgoing: Vec<u8>,
+    outgoing: Draft,
     calls: u64,
     stopwatch: Stopwatch,
     born: Instant,
@@ -132,9 +137,11 @@ impl Server {
         let catalogue = registry.catalogue();
         let (outbox, answers) = Outbox::new(wiring.end.doorbell.clone());
         Ok(Self {
-            watch: Watch::new(catalogue.clone(), wiring.end.doorbell.clone())
+            watch: Watch::new(catalogue.clone(), wiring.end.doorbell.clone(), wiring.end.load)
                 .map_err(Error::system("start a thread"))?,
-            end: wiring.end,
+            index: wiring.end.index,
+            rank: wiring.end.rank,
+            doorbell: wiring.end.doorbell,
             links: wiring.links.into_iter().map(Some).collect(),
             downlink: wiring.downlink,
             council: wiring.council,
@@ -152,7 +159,7 @@ impl Server {
             stopping: None,
             failure: None,
             incoming: Vec::new(),
-            outgoing: Vec::new(),
+            outgoing: Draft::new(),
             calls: 0,
             stopwatch: Stopwatch::new(),
             born: Instant::now(),
@@ -168,7 +175,7 @@ impl Server {
 
     fn serve(&mut self, until: Until) {
         let _serving = interrupt::Serving::begin();
-        let mut pace = Pace::since(Tick::now());
+        let mut pace = Pace::default();
         let mut heartbeat = Tick::now();
         let mut network_in = 0u32;
         while !matches!(self.round, Round::Over) {
@@ -196,9 +203,8 @@ impl Server {
                 }
             }
             let now = if moved {
-                let now = Tick::now();
-                pace = Pace::since(now);
-                now
+                pace.restart();
+                self.stopwatch.last_reading()
             } else if let Some(waited) = pace.pause() {
                 self.give_up_if_stuck(if hooks_are_busy { Duration::ZERO } else { waited });
                 self.sleep(waited, hooks_are_busy);
@@ -239,7 +245,7 @@ impl Server {
         };
         self.links.iter_mut().flatten().for_each(|link| link.channel.make_sure_peer_knows());
         let listening = self.stopping.is_none();
-        self.end.doorbell[0].sleep(nap, || {
+        self.doorbell[0].sleep(nap, || {
             let called = self.links.iter_mut().flatten().any(|link| link.channel.has_work());
             !self.answers.is_empty() || listening && (called || interrupt::is_requested())
         });
@@ -253,7 +259,7 @@ impl Server {
         }
         let busy = Duration::from_nanos(self.stopwatch.total_nanos);
         Record::Server(ServerStats { calls: self.calls, busy, lifetime: self.born.elapsed() }).send();
-        let failure = self.failure.take().map(|message| Error::Server { server: self.end.rank, message });
+        let failure = self.failure.take().map(|message| Error::Server { server: self.rank, message });
         if in_order {
             return Ending::InOrder(failure.map_or(Ok(()), Err));
         }

@@ -13,7 +13,7 @@ use super::registry::guarded;
 use super::{Call, Ticket, interrupt};
 use crate::shm::doorbell::Doorbell;
 use crate::shm::mapping::Shared;
-use crate::{AnyResult, explain, wire};
+use crate::{AnyResult, draft, explain};
 
 /// A call that has yet to be answered with an `R`. It can be kept, and sent to other threads.
 ///
@@ -79,9 +79,9 @@ pub(super) enum Outcome {
 
 impl Outcome {
     fn of<R: Serialize>(reply: Result<R, String>) -> Self {
-        let mut encoded = Vec::new();
-        let outcome = reply.and_then(|reply| wire::encode(&reply, &mut encoded).map_err(|error| error.to_string()));
-        outcome.map_or_else(Self::Failed, |()| Self::Reply(encoded))
+        reply
+            .and_then(|reply| draft::encode(&reply).map_err(|error| error.to_string()))
+            .map_or_else(Self::Failed, Self::Reply)
     }
 }
 

@@ -11,11 +11,12 @@ use serde::de::DeserializeOwned;
 use super::pending::{Outbox, Pending};
 use super::{Call, Received};
 use crate::client::Handler;
+use crate::draft::Draft;
 use crate::{AnyResult, Error, Result, explain, wire};
 
 const MAX_HANDLERS: usize = 65_000;
 
-type Immediate = Box<dyn FnMut(&[u8], &Call, &mut Vec<u8>) -> AnyResult<()> + Send>;
+type Immediate = Box<dyn FnMut(&[u8], &Call, &mut Draft) -> Result<(), String> + Send>;
 type Owning = Box<dyn FnMut(Vec<Received>, &Arc<Outbox>) -> AnyResult<()> + Send>;
 
 pub(super) enum Body {
@@ -56,8 +57,11 @@ impl Registry {
         name: &str,
         mut handler: impl FnMut(A, &Call) -> AnyResult<R> + Send + 'static,
     ) -> Handler<A, R> {
-        let body = move |arguments: &[u8], call: &Call, reply: &mut Vec<u8>| {
-            Ok(wire::encode(&handler(wire::decode(arguments)?, call)?, reply)?)
+        let body = move |arguments: &[u8], call: &Call, reply: &mut Draft| {
+            guarded(|| match postcard::from_bytes(arguments) {
+                Ok(arguments) => Ok(reply.encode(&handler(arguments, call)?)?),
+                Err(error) => Err(wire::undecodable::<A>(error).into()),
+            })
         };
         self.add(name, false, Body::Immediate(Box::new(body)))
     }
@@ -139,7 +143,7 @@ impl Catalogue {
 }
 
 /// Runs the program's code, and turns its error or panic into words.
-#[inline]
+#[inline(always)]
 pub(super) fn guarded<T>(code: impl FnOnce() -> AnyResult<T>) -> Result<T, String> {
     match catch_unwind(AssertUnwindSafe(code)) {
         Ok(result) => result.map_err(|error| explain(&*error)),

@@ -36,7 +36,9 @@ impl Server {
     fn take_all_calls(&mut self) {
         self.downlink.iter_mut().for_each(|downlink| downlink.close());
         for position in 0..self.links.len() {
-            self.take_from_link(position, |_| true);
+            while self.receive(position) {
+                self.take_incoming(position);
+            }
         }
     }
 
@@ -45,7 +47,10 @@ impl Server {
             if self.stopping.is_none() && self.links[position].as_ref().is_some_and(|link| link.channel.peer_is_gone())
             {
                 // A client that has finished leaves exactly one message, which drops the link.
-                self.take_from_link(position, |_| false);
+                self.stopwatch.start();
+                if self.receive(position) {
+                    self.take_incoming(position);
+                }
                 if let Some(link) = &self.links[position] {
                     self.stop(Some(format!("client rank {} ended without calling `finish`", link.rank)));
                 }
@@ -88,7 +93,7 @@ impl Server {
         if !self.watch.report(incomplete.clone()) {
             incomplete
                 .iter()
-                .for_each(|calls| eprintln!("fatnode: server rank {} left incomplete: {calls}", self.end.rank));
+                .for_each(|calls| eprintln!("fatnode: server rank {} left incomplete: {calls}", self.rank));
         }
     }
 

@@ -21,6 +21,11 @@ impl Stopwatch {
         Self { last: Tick::now(), handler: 0, quick: false, untimed_calls: 0, total_nanos: 0 }
     }
 
+    /// When the latest call began or ended.
+    pub fn last_reading(&self) -> Tick {
+        self.last
+    }
+
     /// Work begins now.
     #[inline]
     pub fn start(&mut self) {

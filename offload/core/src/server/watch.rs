@@ -1,4 +1,5 @@
-//! Reports what a server leaves incomplete, even if it is stuck in a handler when told to stop.
+//! Shows others what a server is doing: its load to its clients, and what it leaves incomplete to
+//! its agent, even if it is stuck in a handler when told to stop.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -19,13 +20,33 @@ struct State {
     server_reports: Mutex<bool>,
 }
 
-/// A thread that sleeps until the process is told to end.
-pub struct Watch(Arc<State>);
+/// Comes with a thread that sleeps until the process is told to end.
+pub struct Watch {
+    state: Arc<State>,
+    load: Shared<AtomicU64>,
+}
+
+pub struct Running<'a> {
+    watch: &'a Watch,
+    unanswered: u64,
+}
+
+impl Drop for Running<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.watch.state.running.store(IDLE, Relaxed);
+        self.watch.publish_load(self.unanswered);
+    }
+}
 
 impl Watch {
-    pub fn new(catalogue: Catalogue, doorbell: Arc<Shared<Doorbell>>) -> std::io::Result<Self> {
+    pub fn new(
+        catalogue: Catalogue,
+        doorbell: Arc<Shared<Doorbell>>,
+        load: Shared<AtomicU64>,
+    ) -> std::io::Result<Self> {
         let state = Arc::new(State { running: IDLE.into(), ended: false.into(), server_reports: false.into() });
-        let watch = Self(state.clone());
+        let watch = Self { state: state.clone(), load };
         std::thread::Builder::new().name("fatnode-watch".into()).spawn(move || {
             interrupt::wait_until(|| interrupt::is_requested() || state.ended.load(SeqCst));
             doorbell[0].ring();
@@ -39,16 +60,23 @@ impl Watch {
         Ok(watch)
     }
 
+    /// Shows a handler as running, beside so many calls that await their answers.
     #[inline]
-    pub fn running(&self, call: Option<(usize, u16)>) {
-        self.0
-            .running
-            .store(call.map_or(IDLE, |(client, handler)| (client as u64) << 16 | u64::from(handler)), Relaxed);
+    pub fn running(&self, client: usize, handler: u16, unanswered: u64) -> Running<'_> {
+        self.state.running.store((client as u64) << 16 | u64::from(handler), Relaxed);
+        self.publish_load(unanswered + 1);
+        Running { watch: self, unanswered }
+    }
+
+    /// For the clients that look for the least busy server.
+    #[inline]
+    pub fn publish_load(&self, calls: u64) {
+        self.load[0].store(calls, Relaxed);
     }
 
     /// Returns whether an agent took the report.
     pub fn report(&self, incomplete: Vec<Incomplete>) -> bool {
-        let mut server_reports = self.0.server_reports.lock().expect("no panic under this lock");
+        let mut server_reports = self.state.server_reports.lock().expect("no panic under this lock");
         *server_reports = true;
         Record::Incomplete(incomplete).send()
     }
@@ -56,7 +84,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.0.ended.store(true, SeqCst);
+        self.state.ended.store(true, SeqCst);
         interrupt::announce();
     }
 }

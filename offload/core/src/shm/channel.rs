@@ -44,14 +44,19 @@ impl Channel {
     }
 
     /// Never blocks: what does not fit waits for [`flush`](Self::flush).
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, message: &[u8]) {
         let rest = if self.backlog.is_empty() { self.writer.write(message) } else { message };
         self.peer[0].nudge();
         self.only_nudged = true;
         if !rest.is_empty() {
-            self.backlog.push_back(rest.to_vec());
+            self.keep(rest);
         }
+    }
+
+    #[cold]
+    fn keep(&mut self, rest: &[u8]) {
+        self.backlog.push_back(rest.to_vec());
     }
 
     /// Call before sleeping, so that the peer does not sleep too with a message unread.
@@ -109,12 +114,6 @@ impl Channel {
             self.partial = std::mem::take(message);
         }
         whole
-    }
-
-    /// A hint that several more messages are likely to have come.
-    #[inline]
-    pub fn expect_more(&self) {
-        self.reader.read_ahead();
     }
 
     /// Whether the peer has ended or hung up. What it sent before can still be received.

@@ -129,6 +129,7 @@ impl ServerEnd {
             borrowing,
             pool: PoolView::open(pool)?,
             unreported_nanos: 0,
+            turns_to_skip: 0,
             channel: Channel::new(socket, Shared::open(replies)?, Shared::open(calls)?, doorbell)?,
         })
     }
@@ -151,5 +152,7 @@ pub struct ServerLink {
     pub(crate) pool: PoolView,
     /// Time spent on this client's calls that no reply has mentioned yet.
     pub(crate) unreported_nanos: u64,
+    /// See [`crate::pace::STREAM_LEAD`].
+    pub(crate) turns_to_skip: usize,
     pub(crate) channel: Channel,
 }

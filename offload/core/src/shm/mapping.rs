@@ -76,6 +76,7 @@ unsafe impl Shareable for Doorbell {}
 /// A non-empty slice in shared memory.
 pub struct Shared<T> {
     map: MmapRaw,
+    len: usize,
     element: PhantomData<T>,
 }
 
@@ -96,7 +97,7 @@ impl<T: Shareable> Shared<T> {
         if map.len() < size_of::<T>() {
             return Err(io::Error::other("the peer's memory is too small"));
         }
-        Ok(Self { map, element: PhantomData })
+        Ok(Self { len: map.len() / size_of::<T>(), map, element: PhantomData })
     }
 }
 
@@ -107,6 +108,6 @@ impl<T: Shareable> Deref for Shared<T> {
     fn deref(&self) -> &[T] {
         // SAFETY: the mapping is page-aligned, lives as long as `self` and cannot shrink, and any
         // contents are valid for a `Shareable`.
-        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / size_of::<T>()) }
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.len) }
     }
 }

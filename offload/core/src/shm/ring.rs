@@ -16,7 +16,6 @@ pub const PAYLOAD: usize = WORDS * 8;
 pub const HEADER: usize = 2;
 /// How far ahead the writer takes lines back from the reader's cache.
 const WRITE_AHEAD: u64 = 16;
-const READ_AHEAD: u64 = 4;
 
 /// All zeros is an empty line.
 #[derive(Default)]
@@ -77,7 +76,7 @@ impl<M: Deref<Target = [Line]>> Writer<M> {
     }
 
     /// Writes as much of a message as fits, and returns the rest, which must be written next.
-    #[inline]
+    #[inline(always)]
     pub fn write<'m>(&mut self, mut message: &'m [u8]) -> &'m [u8] {
         while !message.is_empty() && self.has_room() {
             let stamp = u64::from(self.cursor.mark()) << 32 | message.len() as u64;
@@ -121,13 +120,6 @@ impl<M: Deref<Target = [Line]>> Reader<M> {
         ((stamp >> 32) as u32 == self.cursor.mark()).then_some(stamp as u32 as usize)
     }
 
-    /// Starts fetching lines further on.
-    #[inline]
-    pub fn read_ahead(&self) {
-        prefetch(self.cursor.line(READ_AHEAD));
-        prefetch(self.cursor.line(READ_AHEAD + 1));
-    }
-
     /// Appends what has come of the next message, and returns whether that completes it. Calls
     /// `made_room` after releasing lines, which a waiting writer needs to hear of.
     #[inline(always)]
@@ -136,15 +128,14 @@ impl<M: Deref<Target = [Line]>> Reader<M> {
             if left > PAYLOAD {
                 prefetch(self.cursor.line(1));
             }
-            let len = message.len() + left.min(PAYLOAD);
+            let len = left.min(PAYLOAD);
             message.reserve(PAYLOAD);
-            for (room, word) in
-                message.spare_capacity_mut().as_chunks_mut::<8>().0[..WORDS].iter_mut().zip(&self.cursor.line(0).words)
-            {
-                *room = word.load(Ordering::Relaxed).to_le_bytes().map(MaybeUninit::new);
+            let room = &mut message.spare_capacity_mut().as_chunks_mut::<8>().0[..len.div_ceil(8)];
+            for (place, word) in room.iter_mut().zip(&self.cursor.line(0).words) {
+                *place = word.load(Ordering::Relaxed).to_le_bytes().map(MaybeUninit::new);
             }
-            // SAFETY: a whole payload has just been written behind the old end.
-            unsafe { message.set_len(len) };
+            // SAFETY: at least `len` bytes have just been written behind the old end.
+            unsafe { message.set_len(message.len() + len) };
             self.cursor.position += 1;
             // In quarters, so that the count's line seldom changes hands.
             if self.cursor.position & ((self.cursor.capacity - 1) >> 2) == 0 {

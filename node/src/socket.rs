@@ -70,3 +70,27 @@ pub fn peer(stream: &UnixStream) -> io::Result<Pid> {
     }
     Ok(Pid::from_raw(credentials.pid()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn only_the_same_user_is_accepted() {
+        let listener = Listener::new().unwrap();
+        let _own = connect(listener.name()).unwrap();
+        assert_eq!(peer(&listener.accept().unwrap().unwrap()).unwrap(), Pid::this());
+        if !geteuid().is_root() {
+            return writeln!(io::stderr(), "SKIPPED in part: being another user needs root").unwrap();
+        }
+        let script = "import socket, sys; socket.socket(socket.AF_UNIX).connect('\\0' + sys.argv[1])";
+        let stranger =
+            Command::new("/usr/bin/python3").args(["-c", script, listener.name()]).uid(65534).current_dir("/").status();
+        assert!(stranger.unwrap().success());
+        assert!(listener.accept().unwrap().is_none());
+    }
+}

@@ -44,7 +44,7 @@ use watch::Watch;
 /// The longest sleep while data is on its way, or a hook has more to do.
 const BUSY_INTERVAL: Duration = Duration::from_micros(200);
 /// The longest sleep while something may come over the network. It costs well under 1% of a core.
-const LISTEN_INTERVAL: Duration = Duration::from_millis(5);
+const LISTEN_INTERVAL: Duration = Duration::from_millis(10);
 /// A look at the network can take longer than a whole call from this node, so most turns skip it.
 const TURNS_PER_NETWORK_POLL: u32 = 64;
 

@@ -1,0 +1,56 @@
+# MPICC selects the MPI. Each has its own build directory, because changing it rebuilds nothing.
+MPI_CHOSEN := $(MPICC)
+export MPICC ?= mpicc
+BUILD := $(if $(filter mpicc,$(MPICC)),target,target/$(subst /,-,$(MPICC:mpicc.%=%)))
+CARGO := CARGO_TARGET_DIR=$(BUILD) cargo
+PREFIX ?= $(HOME)/.local
+
+SCRIPTS := .ci/run tests/testbed $(wildcard scripts/*)
+RUFF := target/ruff/bin/ruff
+
+.PHONY: build demo test test-one lint bench install clean
+
+build:
+	@scripts/need build
+	$(CARGO) build --locked --release --package fatnode-cli --package heat
+
+demo: build
+	@scripts/demo $(BUILD)
+
+test:
+ifdef MPI_CHOSEN
+	$(MAKE) lint test-one
+else
+	$(MAKE) lint test-one MPICC=mpicc.openmpi
+	$(MAKE) test-one MPICC=mpicc.mpich
+endif
+
+test-one:
+	@scripts/need build test
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint: $(RUFF)
+	cargo fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	shellcheck $(SCRIPTS)
+	$(RUFF) check --no-cache .
+	$(RUFF) format --no-cache --check .
+
+$(RUFF): | lint-packages
+	/usr/bin/env python3 -m venv target/ruff
+	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff
+
+.PHONY: lint-packages
+lint-packages:
+	@scripts/need build lint
+
+bench:
+	@scripts/need build bench
+	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench
+	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY)
+
+install: build
+	install -D $(BUILD)/release/fatnode "$(PREFIX)/bin/fatnode"
+
+clean:
+	rm -rf target

@@ -41,6 +41,9 @@ pub enum Command {
 pub struct Run {
     #[command(flatten)]
     pub request: Request,
+    /// Time the MPI calls, and report the share of MPI and the load balance
+    #[arg(long)]
+    pub profile: bool,
     #[command(flatten)]
     pub launch: Launch,
     /// The program and its arguments
@@ -49,7 +52,7 @@ pub struct Run {
 }
 
 /// The options of every command that launches a job.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Launching")]
 pub struct Launch {
     /// Hosts, such as a,b,c or node[01-16]; a:4 allows 4 application ranks on a [default: the Slurm or PBS allocation, or this node]

@@ -3,6 +3,7 @@
 
 mod agent;
 mod cli;
+mod colocate;
 mod doctor;
 mod error;
 mod hosts;
@@ -13,6 +14,7 @@ mod plan;
 mod program;
 mod report;
 mod run;
+mod shim;
 mod signals;
 mod topology;
 
@@ -24,7 +26,12 @@ use cli::{Cli, Command};
 use report::say;
 
 fn main() -> ExitCode {
-    let status = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if !matches!(command, Command::Agent | Command::Probe { .. }) {
+        // SAFETY: no thread has been started yet.
+        unsafe { shim::forget_outer_job() };
+    }
+    let status = match command {
         Command::Run(options) => run::run(&options),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),

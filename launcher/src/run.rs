@@ -11,18 +11,21 @@ use crate::job::Job;
 use crate::mpiexec::Mpiexec;
 use crate::plan::{Plan, Request};
 use crate::program::Program;
-use crate::report::{self, ResultFile, say};
+use crate::report::{self, ResultFile};
+use crate::shim::Duties;
+use crate::signals::Signals;
 use crate::topology::Node;
 
 /// Returns the exit status.
-pub fn run(Run { request, launch: options, command }: &Run) -> Result<u8> {
+pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u8> {
     let named = hosts::named(options)?;
     let hosts_are_named = named.is_some();
-    let hosts = named.unwrap_or_else(|| vec![Host { name: hosts::own_name(), slots: None }]);
+    let hosts = named.unwrap_or_else(hosts::just_this_node);
     request.check(hosts.len())?;
     let buffer = request.buffer.or(BUFFER.get().map_err(|error| usage(error.to_string()))?);
     let mpiexec = Mpiexec::find(options.launcher.as_deref(), &options.launcher_args)?;
-    let program = Program::new(command, request.variables())?;
+    let shim = Duties { profile: *profile, ..Duties::default() };
+    let program = Program { shim, ..Program::new(command, request.variables())? };
     let runnable = program.locate().map_err(Into::into).and_then(|executable| mpiexec.check_suits(&executable));
 
     let job = Job {
@@ -30,18 +33,19 @@ pub fn run(Run { request, launch: options, command }: &Run) -> Result<u8> {
         mpiexec: &mpiexec,
         hosts: &hosts,
         hosts_are_named,
+        nodes: None,
         programs: &[program],
         planner: &|nodes| plan(request, &hosts, nodes, buffer.filter(|_| !options.dry_run)),
         variables: &|host, seat| request.variables_of(host, seat),
     };
     if options.dry_run {
         // People plan on one machine for another, which has the program and the memory.
-        runnable.unwrap_or_else(|error| say(format_args!("a real run would stop here: {error}")));
+        report::warn_of_refusal(runnable);
         return report::dry_run(&job, request.reserve_cores, buffer).map(|()| 0);
     }
     runnable?;
     let result_file = options.out.as_deref().map(ResultFile::prepare).transpose()?;
-    report::conclude(&job.run()?, result_file)
+    report::conclude(&job.run(&Signals::catch()?)?, result_file)
 }
 
 fn plan(request: &Request, hosts: &[Host], nodes: &[&Node], buffer: Option<u64>) -> Result<Plan> {

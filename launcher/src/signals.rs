@@ -1,14 +1,19 @@
 //! Signals as events to poll for, and how a process ended.
 
 use std::fmt;
-use std::io;
+use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
+use std::thread;
 
+use nix::errno::Errno;
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use nix::sys::signal::{SigHandler, SigSet};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 /// What a signal asks of the launcher or of an agent.
@@ -19,7 +24,11 @@ pub enum Caught {
     PassOn(Signal),
 }
 
-pub struct Signals(SignalFd);
+pub enum Signals {
+    Own(SignalFd),
+    /// For one of several jobs that run side by side: the thread that reads the signals sends each as a byte.
+    Forwarded(UnixStream),
+}
 
 impl Signals {
     /// From now on, signals wait to be read. Call this before starting any thread.
@@ -37,13 +46,19 @@ impl Signals {
             // SAFETY: as above.
             unsafe { nix::sys::signal::signal(SIGHUP, SigHandler::SigDfl)? };
         }
-        Ok(Self(SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC)?))
+        Ok(Self::Own(SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC)?))
     }
 
     /// Waits for the next signal.
     pub fn read(&self) -> io::Result<Caught> {
-        let number = self.0.read_signal()?.expect("the descriptor blocks").ssi_signo;
-        Ok(match Signal::try_from(number as i32)? {
+        let number = match self {
+            Self::Own(signals) => signals.read_signal()?.expect("the descriptor blocks").ssi_signo as i32,
+            Self::Forwarded(stream) => {
+                let mut byte = [0];
+                (&*stream).read_exact(&mut byte).map(|()| byte[0].into())?
+            }
+        };
+        Ok(match Signal::try_from(number)? {
             SIGCHLD => Caught::ChildEnded,
             SIGCONT => Caught::Continued,
             signal @ (SIGUSR1 | SIGUSR2) => Caught::PassOn(signal),
@@ -54,7 +69,10 @@ impl Signals {
 
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        match self {
+            Self::Own(signals) => signals.as_fd(),
+            Self::Forwarded(stream) => stream.as_fd(),
+        }
     }
 }
 
@@ -66,6 +84,17 @@ pub fn tie(command: &mut Command, last: Signal) -> &mut Command {
     };
     // SAFETY: the closure makes two system calls and allocates nothing.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// A pipe that closes when `child` has ended. SIGCHLD would not say whose child that was.
+pub fn end_of(child: &Child) -> io::Result<PipeReader> {
+    let (reader, writer) = io::pipe()?;
+    let child = Pid::from_raw(child.id() as i32);
+    thread::Builder::new().spawn(move || {
+        while waitid(Id::Pid(child), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(Errno::EINTR) {}
+        drop(writer);
+    })?;
+    Ok(reader)
 }
 
 /// `SIGTERM` for 15.

@@ -26,6 +26,8 @@ pub enum Record {
     Incomplete(Vec<Incomplete>),
     /// Why the job must fail, whatever this process's exit status. The rank has not printed it.
     Failure(String),
+    /// The program has called `MPI_Init` under the shim, and waits there for the rest of the job.
+    ShimStarting,
     /// The shim has taken effect.
     ShimActive {
         /// The rank in the `MPI_COMM_WORLD` that the program sees.

@@ -59,6 +59,8 @@ pub const AGENT: Setting<String> = Setting::new("FATNODE_AGENT", |name| Ok(name.
 pub const APP: Setting<usize> = Setting::new("FATNODE_APP", count);
 /// Whether the shim times MPI calls.
 pub const PROFILE: Setting<bool> = Setting::new("FATNODE_PROFILE", switch);
+/// Whether the shim sends its records even if it has nothing else to do.
+pub const WATCH: Setting<bool> = Setting::new("FATNODE_WATCH", switch);
 /// Seconds for which the shim waits, after `MPI_Init`, for all ranks to come and split the world.
 pub const JOIN_TIMEOUT: Setting<usize> = Setting::new("FATNODE_JOIN_TIMEOUT", count);
 /// `NAME=VALUE` words that hold only while MPI starts. MPI needs the job's rank and size in

@@ -20,7 +20,10 @@ pub unsafe fn finalize(next: &Next, []: [Word; 0]) -> Word {
     if !is_deferred || is_tool(next) {
         // SAFETY: the program has asked for this call.
         let status = unsafe { next.call([]) };
-        Stage::Finalizing.leave_for(Stage::Closed);
+        if Stage::Finalizing.leave_for(Stage::Closed) && is_deferred {
+            // The tool has made the real call behind the shim's back, so no rank waits for this one's exit.
+            Record::Exiting(0).send();
+        }
         return status;
     }
     // SAFETY: the program has finished with MPI.

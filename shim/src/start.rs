@@ -42,6 +42,7 @@ pub fn with_features(init: impl FnOnce() -> Word) -> Word {
     let Some(request) = request::get() else { return init() };
     let status = if Stage::Idle.leave_for(Stage::Starting) {
         mpi::check_library().unwrap_or_else(|reason| report::fail(reason));
+        Record::ShimStarting.send();
         request.in_init_env(init)
     } else {
         init()

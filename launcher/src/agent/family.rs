@@ -1,12 +1,12 @@
 //! A rank's program and all that descends from it: often a script, with the real program below.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use fatnode_node::settings::AGENT;
 use itertools::Itertools;
 use nix::sched::{CpuSet, sched_setaffinity};
@@ -14,22 +14,25 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::wait;
 use nix::unistd::{Pid, getpgrp};
 
+use super::output::Output;
 use crate::link::{Assignment, Contact, News};
 use crate::plan::Variable;
-use crate::program::Program;
+use crate::program::{Input, Program, Stream};
 use crate::signals;
 use crate::topology::ranges;
 
 pub struct Family {
     /// The program. It leads a process group, so that signals reach it only through the agent.
     pub head: Pid,
+    /// Its pipes, if it has logs.
+    pub outputs: Vec<Output>,
     terminated: bool,
     vacated: bool,
 }
 
 impl Family {
     /// Starts `program`, which sends its records to the socket `records`.
-    pub fn start(program: &Program, assignment: &Assignment, records: &str) -> Result<Self> {
+    pub fn start(inherited: &[Variable], program: &Program, assignment: &Assignment, records: &str) -> Result<Self> {
         pin(&assignment.cpus).with_context(|| format!("cannot pin it to CPUs {}", ranges(&assignment.cpus)))?;
         // Orphans become this process's children, so none gets out of sight.
         nix::sys::prctl::set_child_subreaper(true)?;
@@ -40,21 +43,26 @@ impl Family {
             directory.display()
         );
 
-        let mut variables: HashMap<_, _> = env::vars_os().collect();
-        for variable in program.variables.iter().chain(&assignment.variables).cloned() {
-            match variable {
-                Variable::Set(name, value) => drop(variables.insert(name, value)),
-                Variable::Default(name, value) => drop(variables.entry(name).or_insert(value)),
-                Variable::Unset(name) => drop(variables.remove(&name)),
-            }
-        }
+        let variables = Variable::apply_all(
+            env::vars_os(),
+            inherited.iter().chain(&program.variables).chain(&assignment.variables),
+        );
         let mut command = Command::new(&program.command[0]);
         command.args(&program.command[1..]).current_dir(directory).process_group(0);
         command.env_clear().envs(variables).env(AGENT.name, records).env_remove(Contact::VARIABLE);
+        command.stdin(input(program, assignment)?);
+        if program.logs.is_some() {
+            command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        }
         let child = signals::tie(&mut command, Signal::SIGKILL).spawn().with_context(|| {
             format!("`{}` or its interpreter must be there on every host", program.command[0].display())
         })?;
-        Ok(Self { head: Pid::from_raw(child.id() as i32), terminated: false, vacated: false })
+        let head = Pid::from_raw(child.id() as i32);
+        let outputs = [
+            child.stdout.map(|pipe| Output::new(Stream::Out, pipe)),
+            child.stderr.map(|pipe| Output::new(Stream::Err, pipe)),
+        ];
+        Ok(Self { head, outputs: outputs.into_iter().flatten().collect(), terminated: false, vacated: false })
     }
 
     /// Signals every member. SIGTERM goes out only once: many programs take a second as "at once".
@@ -62,9 +70,15 @@ impl Family {
         if self.vacated || (signal == Signal::SIGTERM && std::mem::replace(&mut self.terminated, true)) {
             return;
         }
-        for group in groups_below(Pid::this()) {
+        // Tools such as `timeout` start groups of their own.
+        let groups: BTreeSet<_> = descendants().into_iter().map(|(_, group)| group).collect();
+        for group in groups.into_iter().filter(|&group| group != getpgrp()) {
             let _ = killpg(group, signal);
         }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = Pid> {
+        descendants().into_iter().map(|(process, _)| process)
     }
 
     /// Collects the members that have ended.
@@ -97,6 +111,17 @@ impl Drop for Family {
     }
 }
 
+fn input(program: &Program, assignment: &Assignment) -> Result<Stdio> {
+    Ok(match &program.input {
+        Input::Inherited => Stdio::inherit(),
+        Input::File(file) if assignment.leads => {
+            let path = Path::new(&program.directory).join(file);
+            fs::File::open(&path).map_err(|error| anyhow!("cannot read its input {}: {error}", path.display()))?.into()
+        }
+        _ => Stdio::null(),
+    })
+}
+
 /// The program inherits the agent's CPUs.
 fn pin(cpus: &[usize]) -> nix::Result<()> {
     let mut set = CpuSet::new();
@@ -104,8 +129,8 @@ fn pin(cpus: &[usize]) -> nix::Result<()> {
     sched_setaffinity(Pid::from_raw(0), &set)
 }
 
-/// The process groups of `ancestor`'s descendants. Tools such as `timeout` start groups of their own.
-fn groups_below(ancestor: Pid) -> BTreeSet<Pid> {
+/// This process's descendants, each with its process group.
+fn descendants() -> Vec<(Pid, Pid)> {
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
         let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
@@ -113,13 +138,12 @@ fn groups_below(ancestor: Pid) -> BTreeSet<Pid> {
         Some((Pid::from_raw(parent.parse().ok()?), (pid, Pid::from_raw(group.parse().ok()?))))
     });
     let mut children = processes.into_group_map();
-    let (mut groups, mut parents) = (BTreeSet::new(), vec![ancestor]);
+    let (mut found, mut parents) = (Vec::new(), vec![Pid::this()]);
     while let Some(parent) = parents.pop() {
         for (child, group) in children.remove(&parent).unwrap_or_default() {
             parents.push(child);
-            groups.insert(group);
+            found.push((child, group));
         }
     }
-    groups.remove(&getpgrp());
-    groups
+    found
 }

@@ -17,6 +17,7 @@ use nix::unistd::{ForkResult, Pid, close, daemon, dup2_stderr, dup2_stdin, dup2_
 
 use crate::link::{self, Contact, Link, News, Order, Poller, Report, id};
 use crate::report::say;
+use crate::shim::Library;
 use crate::topology::Node;
 
 /// Connects to this node's relay. The first agent to come starts it, and must still have a single thread.
@@ -64,6 +65,7 @@ struct Relay {
     links: HashMap<usize, RawFd>,
     /// The process group of each rank that may still have processes.
     groups: HashMap<usize, Pid>,
+    shim: Library,
 }
 
 impl Relay {
@@ -77,11 +79,13 @@ impl Relay {
         }
         link::allow_many();
         let launcher = Link::new(contact.connect()?);
-        launcher.send(&Report::Hello { key: contact.key, host: crate::hosts::own_name(), node: Node::given()? });
+        let node = contact.wants_topology.then(Node::own).transpose()?.cloned();
+        let shim = Library::new().context("cannot keep the shim in memory")?;
+        launcher.send(&Report::Hello { key: contact.key, host: crate::hosts::own_name(), node });
         let null = File::options().read(true).write(true).open("/dev/null")?;
         dup2_stdin(&null).and(dup2_stdout(&null)).and(dup2_stderr(&null))?;
         let (agents, ranks, links, groups) = Default::default();
-        Ok(Self { listener, launcher, agents, ranks, links, groups })
+        Ok(Self { listener, launcher, agents, ranks, links, groups, shim })
     }
 
     /// Serves until the launcher hangs up, which the agents then notice in turn.
@@ -106,9 +110,12 @@ impl Relay {
 
     fn hand_down(&mut self, order: Order) {
         match order {
-            Order::Start { programs, assignments } => {
-                for own in assignments {
-                    self.send(own.rank, &Order::Start { programs: programs.clone(), assignments: vec![own] });
+            Order::Start { inherited, programs, assignments } => {
+                for mut own in assignments {
+                    let program = programs[&own.program].clone();
+                    own.variables.extend(program.shim.any().then(|| self.shim.preload()));
+                    let (inherited, programs) = (inherited.clone(), [(own.program, program)].into());
+                    self.send(own.rank, &Order::Start { inherited, programs, assignments: vec![own] });
                 }
             }
             Order::Leave(rank) => {

@@ -15,7 +15,7 @@ const FILES_PER_CPU: u64 = 6;
 const FILES_ANYWAY: u64 = 64;
 
 pub fn findings() -> Result<Vec<Finding>> {
-    let node = Node::given()?;
+    let node = Node::own()?;
     let cpus = cpus_of(&node.cores);
     let (cores, domains) = (counted(node.cores.len(), "core"), counted(domains(&node.cores).count(), "NUMA domain"));
     let budget = memory::default_budget();

@@ -38,6 +38,10 @@ pub fn named(options: &Launch) -> Result<Option<Vec<Host>>> {
     hosts.and_then(merge).map(Some).map_err(|reason| usage(format!("{source}: {reason}")))
 }
 
+pub fn just_this_node() -> Vec<Host> {
+    vec![Host { name: own_name(), slots: None }]
+}
+
 /// This node's name.
 pub fn own_name() -> String {
     nix::unistd::gethostname().map_or_else(|_| "localhost".to_owned(), |name| name.to_string_lossy().into_owned())

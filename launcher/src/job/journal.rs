@@ -1,9 +1,14 @@
 //! All that the launcher has heard of a job. Reports and the exit status are functions of it.
 
-use fatnode_node::records::{ClientStats, Incomplete, Record, ServerStats};
+use std::collections::HashSet;
+use std::time::Instant;
 
+use fatnode_node::records::Record;
+use itertools::Itertools;
+
+pub use super::rank::{Rank, Stage};
 use crate::link::News;
-use crate::plan::{Role, Seat};
+use crate::plan::Role;
 use crate::signals::Ending;
 
 pub struct Journal {
@@ -14,30 +19,18 @@ pub struct Journal {
     pub stopping: bool,
     /// How the MPI launcher ended, unless fatnode ended it.
     pub mpiexec: Option<Ending>,
-    has_server_ranks: bool,
+    /// Whether the job has several programs.
+    pub is_fused: bool,
+    /// The programs that have server ranks.
+    served: HashSet<usize>,
+    /// A rank that has ended without starting MPI. That is harmless until another rank does start it.
+    absentee: Option<usize>,
+    uses_mpi: bool,
     /// How many ranks are not yet `gone`.
     present: usize,
 }
 
-pub struct Rank {
-    pub host: String,
-    pub app: String,
-    pub role: Role,
-    pub cpus: Vec<usize>,
-    /// Whether it has entered the offload engine's `split`.
-    pub has_split: bool,
-    /// One for each time that it has split and finished.
-    pub clients: Vec<ClientStats>,
-    pub servers: Vec<ServerStats>,
-    /// Its server's last list, if it had to stop early.
-    pub incomplete: Option<Vec<Incomplete>>,
-    pub failure: Option<String>,
-    pub ending: Option<Ending>,
-    /// Whether there is nothing more to hear from it.
-    gone: bool,
-}
-
-/// A reason to stop the job. A number is a rank, and a second one a signal.
+/// A reason to stop the job. A number is a rank, and a second one a signal or a code.
 #[derive(Debug, PartialEq)]
 pub enum Trouble {
     /// The launcher has got this signal.
@@ -45,36 +38,65 @@ pub enum Trouble {
     Failure(usize, String),
     /// It has ended badly without saying why.
     Died(usize, Ending),
+    Aborted(usize, i32),
     CannotStart {
         rank: usize,
         status: u8,
         reason: String,
     },
-    /// It has ended without a split, although the job has servers.
+    /// It has ended without a split, although its program has servers.
     NeverSplit(usize),
     /// It has ended without the record that closes a split.
     Unfinished(usize),
+    /// The shim has not seen it start MPI: for this reason or, by the time of its end, for none that is known.
+    Unseen(usize, Option<String>),
+    /// It has ended with status 0 while it was a part of the MPI job.
+    NeverFinalized(usize),
     Signalled(usize, i32),
     Lost(usize),
     MpiexecEnded,
 }
 
-impl Rank {
-    pub fn new(host: &str, app: &str, seat: &Seat) -> Self {
-        let (has_split, clients, servers, incomplete, failure, ending, gone) = Default::default();
-        let (host, app, cpus) = (host.to_owned(), app.to_owned(), seat.cpus.clone());
-        Self { host, app, role: seat.role, cpus, has_split, clients, servers, incomplete, failure, ending, gone }
+impl Trouble {
+    /// The rank that is to blame, if one is.
+    pub fn culprit(&self) -> Option<usize> {
+        match *self {
+            Self::Interrupted(_) | Self::Signalled(..) | Self::Lost(_) | Self::MpiexecEnded => None,
+            Self::Failure(rank, _)
+            | Self::Died(rank, _)
+            | Self::Aborted(rank, _)
+            | Self::CannotStart { rank, .. }
+            | Self::NeverSplit(rank)
+            | Self::Unfinished(rank)
+            | Self::Unseen(rank, _)
+            | Self::NeverFinalized(rank) => Some(rank),
+        }
+    }
+
+    /// Whether the MPI launcher is ending the job by itself.
+    pub fn is_from_outside(&self) -> bool {
+        matches!(self, Self::Aborted(..) | Self::Signalled(..) | Self::Lost(_) | Self::MpiexecEnded)
     }
 }
 
 impl Journal {
     pub fn new(ranks: Vec<Rank>) -> Self {
-        let has_server_ranks = ranks.iter().any(|rank| rank.role == Role::Server);
-        Self { present: ranks.len(), ranks, troubles: Vec::new(), stopping: false, mpiexec: None, has_server_ranks }
+        Self {
+            troubles: Vec::new(),
+            stopping: false,
+            mpiexec: None,
+            is_fused: !ranks.iter().map(|rank| rank.program).all_equal(),
+            served: ranks.iter().filter(|rank| rank.role == Role::Server).map(|rank| rank.program).collect(),
+            absentee: None,
+            uses_mpi: false,
+            present: ranks.len(),
+            ranks,
+        }
     }
 
-    pub fn has_server_ranks(&self) -> bool {
-        self.has_server_ranks
+    /// Whether the program of `rank` has server ranks.
+    pub fn is_served(&self, rank: &Rank) -> bool {
+        self.served.contains(&rank.program)
     }
 
     /// The `items` of every rank, each with its rank.
@@ -93,23 +115,45 @@ impl Journal {
         }
     }
 
-    /// Notes `news`. Returns whether the rank has now ended well, in a job that is going well.
+    /// Notes `news`. Returns whether the rank has now ended, in a job that can go on.
     pub fn note(&mut self, number: usize, news: News) -> bool {
         let Some(rank) = self.ranks.get_mut(number).filter(|rank| !rank.gone) else { return false };
         let has_ended = matches!(news, News::Ended(_));
         let has_gone = matches!(news, News::Vacated | News::Lost | News::CannotStart { .. });
+        let is_undisturbed = !self.stopping && !rank.signalled;
         let trouble = match news {
-            News::Arrived | News::Started(_) | News::Continued | News::Vacated => None,
+            News::Arrived | News::Continued | News::Vacated | News::Output(..) => None,
+            News::Started(_) => {
+                rank.started = Some(Instant::now());
+                None
+            }
             News::CannotStart { status, reason } => Some(Trouble::CannotStart { rank: number, status, reason }),
-            News::Signalled(signal) => Some(Trouble::Signalled(number, signal)),
+            News::Unshimmed(reason) => Some(Trouble::Unseen(number, Some(reason))),
+            News::Signalled(signal) => {
+                rank.signalled = true;
+                Some(Trouble::Signalled(number, signal))
+            }
             News::Lost => Some(Trouble::Lost(number)),
-            News::Record(record) => rank.note(record).map(|reason| Trouble::Failure(number, reason)),
+            News::Record(record) => {
+                if let (Record::Exiting(status), true) = (&record, is_undisturbed) {
+                    rank.result = Some(*status);
+                }
+                self.uses_mpi |= record == Record::ShimStarting;
+                rank.note(number, record)
+            }
             News::Ended(ending) => {
                 rank.ending = Some(ending);
-                rank.fault(number, ending, self.has_server_ranks)
+                rank.stopped.get_or_insert_with(Instant::now);
+                self.absentee = self.absentee.or((rank.shim.watch && rank.stage == Stage::Unseen).then_some(number));
+                let fault = self.fault(number, ending);
+                if is_undisturbed {
+                    self.ranks[number].result = fault.is_none().then_some(ending.status());
+                }
+                fault.filter(|_| is_undisturbed)
             }
         };
-        trouble.into_iter().for_each(|trouble| self.add(trouble));
+        let absence = self.absentee.take_if(|_| self.uses_mpi).map(|absentee| Trouble::Unseen(absentee, None));
+        trouble.or(absence).into_iter().for_each(|trouble| self.add(trouble));
         let may_leave = has_ended && self.troubles.is_empty();
         if has_gone || may_leave {
             self.ranks[number].gone = true;
@@ -117,31 +161,25 @@ impl Journal {
         }
         may_leave
     }
-}
 
-impl Rank {
-    /// Returns the reason for a failure.
-    fn note(&mut self, record: Record) -> Option<String> {
-        match record {
-            Record::Splitting => self.has_split = true,
-            Record::Client(stats) => self.clients.push(stats),
-            Record::Server(stats) => self.servers.push(stats),
-            Record::Incomplete(calls) => self.incomplete = Some(calls),
-            Record::Failure(reason) => return Some(self.failure.get_or_insert(reason).clone()),
-            Record::ShimActive { .. } | Record::Finalizing { .. } | Record::Exiting(_) | Record::Aborting(_) => {}
-        }
-        None
-    }
-
-    fn fault(&self, number: usize, ending: Ending, has_server_ranks: bool) -> Option<Trouble> {
-        if self.failure.is_some() {
+    fn fault(&self, number: usize, ending: Ending) -> Option<Trouble> {
+        let rank = &self.ranks[number];
+        // Such a status is the program's alone, and no reason to stop the others.
+        let is_own_business = self.is_fused && rank.has_left_mpi();
+        if rank.failure.is_some() {
             None
-        } else if ending != Ending::Exited(0) {
+        } else if ending != Ending::Exited(0) && !is_own_business {
             Some(Trouble::Died(number, ending))
-        } else if !self.has_split {
-            has_server_ranks.then_some(Trouble::NeverSplit(number))
+        } else if rank.shim.are_essential() && rank.stage == Stage::Unseen {
+            Some(Trouble::Unseen(number, None))
+        } else if rank.stage != Stage::Unseen && !rank.has_left_mpi() {
+            Some(Trouble::NeverFinalized(number))
+        } else if ending != Ending::Exited(0) {
+            None
+        } else if !rank.has_split {
+            self.is_served(rank).then_some(Trouble::NeverSplit(number))
         } else {
-            (self.clients.is_empty() && self.servers.is_empty()).then_some(Trouble::Unfinished(number))
+            (rank.clients.is_empty() && rank.servers.is_empty()).then_some(Trouble::Unfinished(number))
         }
     }
 }

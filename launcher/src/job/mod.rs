@@ -2,26 +2,28 @@
 
 mod input;
 mod journal;
+mod logs;
 mod muster;
+mod orders;
+mod rank;
 mod session;
 mod supervisor;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub use journal::{Journal, Rank, Trouble};
 
 use crate::cli::Launch;
 use crate::hosts::{Host, identity};
-use crate::link::{Assignment, Order};
 use crate::mpiexec::{Invocation, Kind, Mpiexec};
-use crate::plan::{HostPlan, Plan, Seat, Variable};
-use crate::program::Program;
+use crate::plan::{HostPlan, Plan, Seat, Spread, Variable};
+use crate::program::{Input, Program};
 use crate::signals::Signals;
 use crate::topology::Node;
-use muster::Muster;
+use logs::Logs;
 
 /// All that it takes to run programs as one MPI job.
 pub struct Job<'a> {
@@ -30,6 +32,8 @@ pub struct Job<'a> {
     pub hosts: &'a [Host],
     /// Whether the user or the batch system has named the hosts. If not, there is just this node.
     pub hosts_are_named: bool,
+    /// The hosts' topologies, if they are known already.
+    pub nodes: Option<&'a [&'a Node]>,
     pub programs: &'a [Program],
     /// Plans for the hosts, given their topologies.
     pub planner: &'a dyn Fn(&[&Node]) -> Result<Plan>,
@@ -44,37 +48,23 @@ pub struct Outcome {
 }
 
 impl Job<'_> {
-    pub fn run(&self) -> Result<Outcome> {
+    pub fn run(&self, signals: &Signals) -> Result<Outcome> {
         let began = Instant::now();
-        let signals = Signals::catch()?;
-        let Muster { mut session, plan, members } = muster::muster(self, &signals)?;
-
-        let mut ranks = Vec::new();
-        let mut orders = Vec::new();
-        for (host, member) in plan.hosts.iter().zip(members) {
-            let mut assignments = Vec::new();
-            let numbers = itertools::sorted(&session.members[&member].ranks);
-            for (seat, &rank) in host.seats.iter().zip(numbers) {
-                let variables = (self.variables)(host, seat);
-                assignments.push(Assignment { rank, program: seat.program, cpus: seat.cpus.clone(), variables });
-                ranks.push((rank, member, Rank::new(&host.name, &self.programs[seat.program].name, seat)));
-            }
-            orders.push((member, assignments));
-        }
-        ranks.sort_by_key(|(rank, ..)| *rank);
-        let numbered_once = ranks.iter().map(|(rank, ..)| *rank).eq(0..ranks.len());
-        ensure!(numbered_once, "the agents are not the ranks of one MPI job; check --launcher and --launcher-args");
-
-        for (member, assignments) in orders {
-            session.send(member, &Order::Start { programs: self.programs.to_vec(), assignments });
-        }
-        session.connect_input();
-        let (members, ranks) = ranks.into_iter().map(|(_, member, rank)| (member, rank)).unzip();
-        let journal = supervisor::supervise(session, members, Journal::new(ranks), self.options.grace)?;
+        let logs = Logs::create(self.programs)?;
+        let muster = muster::muster(self, signals)?;
+        let (members, journal) = orders::start(self, &muster)?;
+        let mut session = muster.session;
+        session.connect_input(self.programs[journal.ranks[0].program].input == Input::Inherited);
+        let journal = supervisor::supervise(session, members, journal, logs, self.options.grace)?;
         Ok(Outcome { journal, wall: began.elapsed() })
     }
 
-    pub fn invocation(&self, spread: &[(String, usize)]) -> Result<Invocation> {
+    /// The topology of each host. Unless that is just this node, it takes a launch.
+    pub fn survey(&self, signals: &Signals) -> Result<Vec<Node>> {
+        muster::survey(self, signals)
+    }
+
+    pub fn invocation(&self, spread: &Spread) -> Result<Invocation> {
         self.mpiexec.invocation(spread, self.hosts_are_named)
     }
 

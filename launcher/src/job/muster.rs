@@ -17,7 +17,7 @@ use crate::error::Refusal;
 use crate::hosts::identity;
 use crate::link::News;
 use crate::mpiexec::Kind;
-use crate::plan::Plan;
+use crate::plan::{Plan, Spread};
 use crate::signals::{Ending, Signals};
 use crate::topology::Node;
 
@@ -33,16 +33,10 @@ pub struct Muster<'a> {
 }
 
 pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
-    let own = Node::given()?;
-    let here = identity("localhost");
-    let mut known: HashMap<String, Node> = HashMap::new();
-    // A step gets the allocation's CPUs. Otherwise this process's own count, which mpirun may not pass on.
-    if job.mpiexec.kind != Kind::Srun {
-        let local = job.hosts.iter().filter(|host| identity(&host.name) == here);
-        known.extend(local.map(|host| (host.name.clone(), own.clone())));
-    }
+    let own = Node::own()?;
+    let mut known = known_nodes(job)?;
     let plan_with = |known: &HashMap<String, Node>| {
-        let nodes = job.hosts.iter().map(|host| known.get(&host.name).unwrap_or(&own)).collect_vec();
+        let nodes = job.hosts.iter().map(|host| known.get(&host.name).unwrap_or(own)).collect_vec();
         (job.planner)(&nodes)
     };
     let mut planned = plan_with(&known);
@@ -51,19 +45,56 @@ pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
             Ok(plan) => plan.spread(),
             Err(error) if known.len() == job.hosts.len() => return Err(error),
             // What does not fit on a login node may well fit on the hosts.
-            Err(_) => job.hosts.iter().map(|host| (host.name.clone(), 1)).collect(),
+            Err(_) => one_on_each_host(job),
         };
-        let mut session = Session::open(job.mpiexec, job.invocation(&spread)?, job.address(), signals)?;
-        gather(&mut session, job, &spread).inspect_err(|_| session.terminate_mpiexec())?;
-        let members = recognise(&session, &spread)?;
-        for ((host, _), member) in spread.iter().zip(&members) {
-            known.entry(host.clone()).or_insert_with(|| session.members[member].node.clone());
-        }
+        let (session, members) = call(job, &spread, &mut known, signals)?;
         planned = match plan_with(&known) {
             Ok(plan) if plan.spread() == spread => return Ok(Muster { session, plan, members }),
             other => other,
         };
     }
+}
+
+/// The topology of each of the job's hosts.
+pub fn survey(job: &Job, signals: &Signals) -> Result<Vec<Node>> {
+    let mut known = known_nodes(job)?;
+    if known.len() < job.hosts.len() {
+        call(job, &one_on_each_host(job), &mut known, signals)?;
+    }
+    Ok(job.hosts.iter().filter_map(|host| known.remove(&host.name)).collect())
+}
+
+fn known_nodes(job: &Job) -> Result<HashMap<String, Node>> {
+    if let Some(nodes) = job.nodes {
+        return Ok(job.hosts.iter().zip(nodes).map(|(host, &node)| (host.name.clone(), node.clone())).collect());
+    }
+    let (own, here) = (Node::own()?, identity("localhost"));
+    // A step gets the allocation's CPUs. Otherwise this process's own count, which mpirun may not pass on.
+    let local = job.hosts.iter().filter(|host| job.mpiexec.kind != Kind::Srun && identity(&host.name) == here);
+    Ok(local.map(|host| (host.name.clone(), own.clone())).collect())
+}
+
+fn one_on_each_host(job: &Job) -> Spread {
+    Spread::of(job.hosts.iter().map(|host| (host.name.clone(), 1)).collect())
+}
+
+/// Starts the agents, and learns the topologies that are not yet `known`. Returns the member for each host.
+fn call<'a>(
+    job: &Job,
+    spread: &Spread,
+    known: &mut HashMap<String, Node>,
+    signals: &'a Signals,
+) -> Result<(Session<'a>, Vec<RawFd>)> {
+    let wants_topology = known.len() < job.hosts.len();
+    let mut session = Session::open(job.mpiexec, job.invocation(spread)?, job.address(), wants_topology, signals)?;
+    gather(&mut session, job, &spread.hosts).inspect_err(|_| session.terminate_mpiexec())?;
+    let members = recognise(&session, &spread.hosts)?;
+    for ((host, _), member) in spread.hosts.iter().zip(&members) {
+        if let Some(node) = session.members.get_mut(member).and_then(|member| member.node.take()) {
+            known.entry(host.clone()).or_insert(node);
+        }
+    }
+    Ok((session, members))
 }
 
 fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind::{ConnectionAborted, WouldBlock};
+use std::io::PipeReader;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
@@ -29,7 +30,7 @@ pub enum Event {
 /// A node whose relay has called in.
 pub struct Member {
     pub host: String,
-    pub node: Node,
+    pub node: Option<Node>,
     /// The ranks whose agents have arrived there.
     pub ranks: Vec<usize>,
 }
@@ -38,6 +39,7 @@ pub struct Session<'a> {
     signals: &'a Signals,
     kind: Kind,
     mpiexec: Child,
+    mpiexec_end: PipeReader,
     pub mpiexec_ending: Option<Ending>,
     /// Whether it seems to be ending the job by itself. Open MPI 4 crashes on a signal then.
     mpiexec_is_aborting: bool,
@@ -56,9 +58,10 @@ impl<'a> Session<'a> {
         mpiexec: &Mpiexec,
         mut invocation: Invocation,
         address: SocketAddr,
+        wants_topology: bool,
         signals: &'a Signals,
     ) -> Result<Self> {
-        let (contact, listener) = Contact::listen(address, mpiexec.rank_variable())?;
+        let (contact, listener) = Contact::listen(address, mpiexec.rank_variable(), wants_topology)?;
         let poller = Poller::new()?;
         poller.watch(signals).and(poller.watch(&listener))?;
         let command = invocation.command.env(Contact::VARIABLE, contact.to_variable()).stdin(Stdio::piped());
@@ -68,12 +71,15 @@ impl<'a> Session<'a> {
         let child = signals::tie(command, Signal::SIGTERM).spawn().with_context(|| {
             format!("cannot run `{}`; name the MPI launcher with --launcher", mpiexec.command.display())
         })?;
+        let mpiexec_end = signals::end_of(&child)?;
+        poller.watch(&mpiexec_end)?;
         link::allow_many();
         let (links, members, events) = Default::default();
         Ok(Self {
             signals,
             kind: mpiexec.kind,
             mpiexec: child,
+            mpiexec_end,
             mpiexec_ending: None,
             mpiexec_is_aborting: false,
             _invocation: invocation,
@@ -86,9 +92,9 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Begins to pass standard input on. Until now, another session could still have needed it.
-    pub fn connect_input(&mut self) {
-        self.mpiexec.stdin.take().into_iter().for_each(super::input::forward);
+    /// Begins to pass standard input on, if it is `wanted`. Until now, another session could still have needed it.
+    pub fn connect_input(&mut self, wanted: bool) {
+        self.mpiexec.stdin.take().filter(|_| wanted).into_iter().for_each(super::input::forward);
     }
 
     pub fn send(&self, member: RawFd, order: &Order) {
@@ -158,6 +164,7 @@ impl<'a> Session<'a> {
             None => return Ok(false),
             Some(source) if source == id(self.signals) => self.on_signal()?,
             Some(source) if source == id(&self.listener) => self.accept()?,
+            Some(source) if source == id(&self.mpiexec_end) => self.on_mpiexec_end()?,
             Some(link) => self.read(link),
         }
         Ok(true)
@@ -167,13 +174,16 @@ impl<'a> Session<'a> {
         match self.signals.read()? {
             Caught::Stop(signal) => self.events.push_back(Event::Stop(signal)),
             Caught::PassOn(signal) => self.broadcast(&Order::Signal(signal as i32)),
-            Caught::Continued => {}
-            Caught::ChildEnded if self.mpiexec_ending.is_some() => {}
-            Caught::ChildEnded => {
-                self.mpiexec_ending = self.mpiexec.try_wait()?.map(Ending::from);
-                self.events.extend(self.mpiexec_ending.map(Event::MpiexecEnded));
-            }
+            Caught::Continued | Caught::ChildEnded => {}
         }
+        Ok(())
+    }
+
+    fn on_mpiexec_end(&mut self) -> Result<()> {
+        self.poller.forget(&self.mpiexec_end);
+        let ending = self.mpiexec.wait()?.into();
+        self.mpiexec_ending = Some(ending);
+        self.events.push_back(Event::MpiexecEnded(ending));
         Ok(())
     }
 
@@ -209,7 +219,7 @@ impl<'a> Session<'a> {
     }
 
     fn part_from(&mut self, link: RawFd) {
-        self.links.remove(&link);
+        self.links.remove(&link).iter().for_each(|link| self.poller.forget(link));
         let ranks = self.members.remove(&link).into_iter().flat_map(|member| member.ranks);
         self.events.extend(ranks.map(|rank| Event::News(rank, News::Lost)));
     }

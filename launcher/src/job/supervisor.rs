@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::sys::signal::Signal;
 
-use super::journal::{Journal, Trouble};
+use super::journal::{Journal, Stage, Trouble};
+use super::logs::Logs;
 use super::session::{Event, Session};
-use crate::link::Order;
+use crate::link::{News, Order};
 use crate::report::say;
 
-/// A job with servers that has not split by now deserves a word.
-const SLOW_SPLIT: Duration = Duration::from_secs(15);
+/// A program that keeps others waiting for this long deserves a word.
+const SLOW_START: Duration = Duration::from_secs(15);
 /// Ranks that fail together get this long to say so, and news of a cause to catch up with its effects.
 const SETTLING: Duration = Duration::from_millis(250);
 /// Tools such as `timeout` send one signal twice.
@@ -20,12 +21,17 @@ const ECHO: Duration = Duration::from_millis(200);
 const DYING: Duration = Duration::from_secs(5);
 
 /// `members` holds the session's member for each rank.
-pub fn supervise(session: Session, members: Vec<RawFd>, journal: Journal, grace: Duration) -> Result<Journal> {
-    let mut job = Supervisor { session, members, journal, first_signal: None, signals: 0 };
+pub fn supervise(
+    session: Session,
+    members: Vec<RawFd>,
+    journal: Journal,
+    logs: Logs,
+    grace: Duration,
+) -> Result<Journal> {
+    let mut job = Supervisor { session, members, journal, logs, first_signal: None, signals: 0 };
     let in_trouble = |job: &Supervisor| !job.journal.troubles.is_empty();
-    let timed_out = !job.follow(Some(SLOW_SPLIT), in_trouble)?;
-    if timed_out && job.journal.has_server_ranks() && !job.journal.ranks.iter().any(|rank| rank.has_split) {
-        say("the program has not started its servers yet; if it does not use fatnode's offload engine, ask for none");
+    if !job.follow(Some(SLOW_START), in_trouble)? {
+        warn_of_slow_start(&job.journal);
     }
     job.follow(None, in_trouble)?;
     if in_trouble(&job) {
@@ -38,10 +44,21 @@ pub fn supervise(session: Session, members: Vec<RawFd>, journal: Journal, grace:
     Ok(job.journal)
 }
 
+fn warn_of_slow_start(journal: &Journal) {
+    let is_awaited = journal.is_fused && journal.ranks.iter().any(|rank| rank.stage == Stage::Starting);
+    let mut served = journal.ranks.iter().filter(|rank| journal.is_served(rank)).peekable();
+    if let Some(late) = journal.ranks.iter().find(|rank| is_awaited && rank.stage == Stage::Unseen) {
+        say(format_args!("the others are waiting for `{}` to start MPI; if it never does, use --isolate", late.app));
+    } else if served.peek().is_some() && !served.any(|rank| rank.has_split) {
+        say("the program has not started its servers yet; if it does not use fatnode's offload engine, ask for none");
+    }
+}
+
 struct Supervisor<'a> {
     session: Session<'a>,
     members: Vec<RawFd>,
     journal: Journal,
+    logs: Logs<'a>,
     first_signal: Option<Instant>,
     /// How many times the user has asked to stop.
     signals: usize,
@@ -64,8 +81,7 @@ impl Supervisor<'_> {
         self.follow(Some(DYING), |_| false)?;
 
         // After MPI_Abort the MPI launcher is ending the job itself, and its status is the program's.
-        let from_outside =
-            matches!(self.journal.troubles[0], Trouble::Signalled(..) | Trouble::Lost(_) | Trouble::MpiexecEnded);
+        let from_outside = self.journal.troubles[0].is_from_outside();
         if !from_outside {
             self.session.dismiss(settled)?;
         }
@@ -80,6 +96,11 @@ impl Supervisor<'_> {
         while !self.journal.is_complete() && !enough(self) {
             match self.session.next(deadline)? {
                 None => return Ok(false),
+                Some(Event::News(rank, News::Output(stream, bytes))) => {
+                    if let Err(error) = self.logs.append(self.journal.ranks[rank].program, stream, &bytes) {
+                        self.journal.add(Trouble::Failure(rank, format!("{error:#}")));
+                    }
+                }
                 Some(Event::News(rank, news)) => {
                     if self.journal.note(rank, news) {
                         self.session.send(self.members[rank], &Order::Leave(rank));

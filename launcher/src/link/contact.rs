@@ -23,13 +23,15 @@ pub struct Contact {
     addresses: Vec<SocketAddr>,
     /// The variable in which the MPI launcher tells each process its rank.
     pub rank_variable: String,
+    /// Whether the relays are to read their nodes' topologies, which takes a while.
+    pub wants_topology: bool,
 }
 
 impl Contact {
     pub const VARIABLE: &str = "FATNODE_CONTACT";
 
     /// Listens at `address` for the relays of a new job.
-    pub fn listen(address: SocketAddr, rank_variable: &str) -> Result<(Self, TcpListener)> {
+    pub fn listen(address: SocketAddr, rank_variable: &str, wants_topology: bool) -> Result<(Self, TcpListener)> {
         let listener =
             TcpListener::bind(address).with_context(|| format!("cannot listen at {address}; see --listen"))?;
         listener.set_nonblocking(true)?;
@@ -37,7 +39,10 @@ impl Contact {
         let bound = listener.local_addr()?;
         let own = if bound.ip().is_unspecified() { own_addresses()? } else { vec![bound.ip()] };
         let addresses = own.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect();
-        Ok((Self { job: random()?, key: random()?, addresses, rank_variable: rank_variable.to_owned() }, listener))
+        Ok((
+            Self { job: random()?, key: random()?, addresses, rank_variable: rank_variable.to_owned(), wants_topology },
+            listener,
+        ))
     }
 
     pub fn to_variable(&self) -> String {

@@ -1,10 +1,12 @@
 //! What the launcher and the agents tell each other. Ranks count in the whole MPI job.
 
+use std::collections::HashMap;
+
 use fatnode_node::records::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Variable;
-use crate::program::Program;
+use crate::program::{Program, Stream};
 use crate::signals::Ending;
 use crate::topology::Node;
 
@@ -12,7 +14,13 @@ use crate::topology::Node;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     /// The relay hands each agent its own assignment only.
-    Start { programs: Vec<Program>, assignments: Vec<Assignment> },
+    Start {
+        /// The launcher's environment.
+        inherited: Vec<Variable>,
+        /// Those that the assignments need, by their positions in the job.
+        programs: HashMap<usize, Program>,
+        assignments: Vec<Assignment>,
+    },
     /// Pass this signal to the program.
     Signal(i32),
     /// This rank has ended well: its agent may exit.
@@ -25,8 +33,9 @@ pub enum Order {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub rank: usize,
-    /// An index into the order's programs.
     pub program: usize,
+    /// Whether it is the first rank of its program, which gets the standard input.
+    pub leads: bool,
     pub cpus: Vec<usize>,
     /// Applied after the program's own.
     pub variables: Vec<Variable>,
@@ -39,7 +48,7 @@ pub enum Report {
     Hello {
         key: u128,
         host: String,
-        node: Node,
+        node: Option<Node>,
     },
     Rank(usize, News),
 }
@@ -56,6 +65,10 @@ pub enum News {
         reason: String,
     },
     Record(Record),
+    /// Whole lines, if the program has logs.
+    Output(Stream, Vec<u8>),
+    /// It runs an MPI program without the shim, for this reason.
+    Unshimmed(String),
     /// Somebody other than the launcher has told the agent to stop.
     Signalled(i32),
     /// The agent has got SIGCONT, which is how Open MPI begins to kill a job.

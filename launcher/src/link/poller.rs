@@ -24,6 +24,11 @@ impl Poller {
         Ok(self.0.add(source, EpollEvent::new(EpollFlags::EPOLLIN, id(source) as u64))?)
     }
 
+    /// Closing is not enough while another thread is starting a process, which has a copy of every descriptor.
+    pub fn forget(&self, source: &impl AsFd) {
+        let _ = self.0.delete(source);
+    }
+
     /// A source that can be read, or `None` at the deadline.
     pub fn wait(&self, deadline: Option<Instant>) -> io::Result<Option<RawFd>> {
         let mut event = [EpollEvent::empty()];

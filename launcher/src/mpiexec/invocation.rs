@@ -10,8 +10,9 @@ use std::{env, process};
 use anyhow::{Context, Result};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::{Kind, Mpiexec};
+use super::{Kind, Mpiexec, Step};
 use crate::link::Contact;
+use crate::plan::Spread;
 
 /// An allocation's shape, which `srun` would take for the step's.
 const SLURM_SHAPE: [&str; 7] = [
@@ -34,18 +35,18 @@ pub struct Invocation {
 
 impl Mpiexec {
     /// Starts so many agents on each host of `spread`. Unless `name_hosts`, that is just this node.
-    pub fn invocation(&self, spread: &[(String, usize)], name_hosts: bool) -> Result<Invocation> {
+    pub fn invocation(&self, spread: &Spread, name_hosts: bool) -> Result<Invocation> {
         let mut storage = File::from(memfd_create("fatnode-hosts", MFdFlags::MFD_CLOEXEC)?);
-        let host_file = name_hosts.then(|| self.host_file(spread));
+        let host_file = name_hosts.then(|| self.host_file(&spread.parts.concat()));
         storage.write_all(host_file.as_deref().unwrap_or_default().as_bytes())?;
         let path = name_hosts.then(|| format!("/proc/{}/fd/{}", process::id(), storage.as_raw_fd()));
 
         let mut command = Command::new(&self.command);
-        command.arg("-n").arg(spread.iter().map(|(_, ranks)| ranks).sum::<usize>().to_string());
+        command.arg("-n").arg(spread.hosts.iter().map(|(_, ranks)| ranks).sum::<usize>().to_string());
         match self.kind {
             Kind::OpenMpi => for_open_mpi(&mut command, path),
             Kind::Hydra => for_hydra(&mut command, path),
-            Kind::Srun => for_srun(&mut command, path),
+            Kind::Srun => for_srun(&mut command, path, self.step),
         }
         let agent: OsString = env::current_exe().context("cannot find fatnode's own executable")?.into();
         command.args(&self.options).arg(agent).arg("agent");
@@ -81,8 +82,8 @@ fn for_hydra(command: &mut Command, host_file: Option<String>) {
     }
 }
 
-fn for_srun(command: &mut Command, host_file: Option<String>) {
-    command.args(["--overcommit", "--whole", "--cpu-bind=none", "--wait=0", "--input=0", "--export=ALL"]);
+fn for_srun(command: &mut Command, host_file: Option<String>, step: Step) {
+    command.args(step.options()).args(["--cpu-bind=none", "--wait=0", "--input=0", "--export=ALL"]);
     for name in SLURM_SHAPE.into_iter().filter(|name| env::var_os(name).is_some()) {
         command.env_remove(name);
     }

@@ -1,9 +1,13 @@
 //! Which MPI a program is built for. Under another's launcher, each of its ranks would be alone in its world.
 
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use elf::ElfStream;
+use elf::abi::DT_NEEDED;
+use elf::endian::AnyEndian;
 
 use super::{Kind, Mpiexec};
 use crate::error::usage;
@@ -18,22 +22,45 @@ enum Mpi {
 impl Mpi {
     /// The MPI that `executable` loads, directly or through other libraries. Scripts and static programs show none.
     fn of(executable: &Path) -> Option<Self> {
-        let libraries = Command::new("ldd").arg(executable).output().ok()?.stdout;
-        String::from_utf8_lossy(&libraries).lines().find_map(|line| match line.split_whitespace().next()? {
+        let needed = needed_libraries(executable).filter(|needed| !needed.is_empty())?;
+        // `ldd` loads every library, which takes longer than the rest of a launch.
+        needed.iter().find_map(|library| Self::named(library)).or_else(|| {
+            let libraries = Command::new("ldd").arg(executable).output().ok()?.stdout;
+            String::from_utf8_lossy(&libraries).lines().find_map(|line| Self::named(line.split_whitespace().next()?))
+        })
+    }
+
+    fn named(library: &str) -> Option<Self> {
+        match library {
             "libmpi.so.40" | "libmpi.so.20" => Some(Self::Open),
             "libmpi.so.12" | "libmpich.so.12" => Some(Self::Mpich),
             _ => None,
-        })
+        }
     }
 }
 
+/// The libraries that `executable` names itself, unless it is a script.
+fn needed_libraries(executable: &Path) -> Option<Vec<String>> {
+    let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(executable).ok()?).ok()?;
+    let entries = file.dynamic().ok()?.into_iter().flatten().filter(|entry| entry.d_tag == DT_NEEDED);
+    let offsets: Vec<_> = entries.map(|entry| entry.d_val() as usize).collect();
+    let Some((_, names)) = file.dynamic_symbol_table().ok()? else { return Some(Vec::new()) };
+    offsets.into_iter().map(|offset| names.get(offset).ok().map(str::to_owned)).collect()
+}
+
+/// Even a stripped MPI has the names of its functions in its error messages.
+pub fn is_static_mpi_program(executable: &Path) -> bool {
+    needed_libraries(executable).is_some_and(|needed| needed.is_empty())
+        && fs::read(executable).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"MPI_Init").is_some())
+}
+
 impl Mpiexec {
-    /// Refuses an `executable` that is built for another MPI.
-    pub fn check_suits(&self, executable: &Path) -> Result<()> {
+    /// Refuses an `executable` that is built for another MPI. Returns whether it is seen to load one at all.
+    pub fn check_suits(&self, executable: &Path) -> Result<bool> {
         let (built_for, belongs_to) = match (Mpi::of(executable), self.kind) {
             (Some(Mpi::Open), Kind::Hydra) => ("Open MPI", "the MPICH family"),
             (Some(Mpi::Mpich), Kind::OpenMpi) => ("MPICH or Intel MPI", "Open MPI"),
-            _ => return Ok(()),
+            (mpi, _) => return Ok(mpi.is_some()),
         };
         Err(usage(format!(
             "{} is built for {built_for}, but `{}` belongs to {belongs_to}; \

@@ -2,6 +2,7 @@
 
 mod invocation;
 mod linkage;
+mod step;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,8 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 pub use invocation::Invocation;
+pub use linkage::is_static_mpi_program;
+pub use step::Step;
 
 use crate::error::usage;
 
@@ -21,12 +24,13 @@ pub enum Kind {
     Srun,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Mpiexec {
     pub command: PathBuf,
     pub kind: Kind,
     /// The user's own options.
     pub options: Vec<String>,
+    pub step: Step,
 }
 
 impl Mpiexec {
@@ -37,7 +41,7 @@ impl Mpiexec {
             shell_words::split(text).map_err(|_| usage(format!("--launcher-args {text:?}: close the quote")))
         };
         let options = options.iter().map(split).collect::<Result<Vec<_>>>()?.concat();
-        Ok(Self { kind: identify(&command)?, command, options })
+        Ok(Self { kind: identify(&command)?, command, options, step: Step::Whole })
     }
 
     /// The variable in which it tells each process its rank.

@@ -1,15 +1,24 @@
 //! From a request and the hosts' topologies to a seat for every rank. Nothing here has effects.
 
 mod deal;
+mod demand;
+mod layout;
+mod packing;
 mod pinning;
 mod request;
 mod shares;
+mod sharing;
 mod variables;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
-pub use request::Request;
+pub use demand::{CpuList, Demand};
+pub use layout::Layout;
+pub use packing::{Berth, Packer};
+pub use request::{Request, budget, count, positive};
+pub use sharing::Sharing;
 pub use variables::Variable;
 
 use crate::error::usage;
@@ -22,13 +31,30 @@ use shares::Share;
 const MAX_RANKS_PER_HOST: usize = 4096;
 
 /// Where every rank of a job runs.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// The hosts that have ranks, in the order of those ranks.
     pub hosts: Vec<HostPlan>,
+    /// Whether ranks count through one program after another, as in `mpiexec A : B`, and not through the hosts.
+    pub by_program: bool,
 }
 
-#[derive(Debug)]
+/// All that the MPI launcher has to know of a plan.
+#[derive(Debug, PartialEq)]
+pub struct Spread {
+    /// Each host's name and number of ranks.
+    pub hosts: Vec<(String, usize)>,
+    /// The same for each part of the MPI launcher's command line.
+    pub parts: Vec<Vec<(String, usize)>>,
+}
+
+impl Spread {
+    pub fn of(hosts: Vec<(String, usize)>) -> Self {
+        Self { parts: vec![hosts.clone()], hosts }
+    }
+}
+
+#[derive(Debug, Clone)]
 pub struct HostPlan {
     pub name: String,
     /// Whether each rank has CPUs of its own.
@@ -40,7 +66,7 @@ pub struct HostPlan {
 }
 
 /// The place of one rank.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Seat {
     /// Which of the job's programs it runs.
     pub program: usize,
@@ -48,9 +74,10 @@ pub struct Seat {
     pub cpus: Vec<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    #[default]
     App,
     Server,
 }
@@ -61,17 +88,37 @@ impl Plan {
         let shares = shares::shares(request, hosts, nodes)?;
         let used = itertools::izip!(hosts, nodes, shares).filter(|(_, _, share)| share.apps + share.servers > 0);
         let hosts = used.map(|(host, node, share)| HostPlan::new(request, &host.name, node, share));
-        Ok(Self { hosts: hosts.collect::<Result<_>>()? })
+        Ok(Self { hosts: hosts.collect::<Result<_>>()?, by_program: false })
     }
 
     /// Every seat with its host, in the order of the ranks.
     pub fn seats(&self) -> impl Iterator<Item = (&HostPlan, &Seat)> {
-        self.hosts.iter().flat_map(|host| host.seats.iter().map(move |seat| (host, seat)))
+        let seats = self.hosts.iter().flat_map(|host| host.seats.iter().map(move |seat| (host, seat)));
+        seats.sorted_by_key(|(_, seat)| self.by_program.then_some(seat.program))
     }
 
-    /// Each host's name and number of ranks: all that the MPI launcher has to know.
-    pub fn spread(&self) -> Vec<(String, usize)> {
-        self.hosts.iter().map(|host| (host.name.clone(), host.seats.len())).collect()
+    pub fn spread(&self) -> Spread {
+        let hosts = self.hosts.iter().map(|host| (host.name.clone(), host.seats.len())).collect();
+        if !self.by_program {
+            return Spread::of(hosts);
+        }
+        let programs = self.seats().chunk_by(|(_, seat)| seat.program);
+        let parts = programs.into_iter().map(|(_, seats)| {
+            seats.map(|(host, _)| &host.name).dedup_with_count().map(|(ranks, host)| (host.clone(), ranks)).collect()
+        });
+        Spread { hosts, parts: parts.collect() }
+    }
+
+    /// A plan for each of the `programs`, in which it is the only one.
+    pub fn split(&self, programs: usize) -> Vec<Vec<HostPlan>> {
+        let mut plans = vec![Vec::new(); programs];
+        for host in &self.hosts {
+            for own in host.seats.chunk_by(|a, b| a.program == b.program) {
+                let seats = own.iter().map(|seat| Seat { program: 0, ..seat.clone() }).collect();
+                plans[own[0].program].push(HostPlan { name: host.name.clone(), seats, ..*host });
+            }
+        }
+        plans
     }
 }
 
@@ -111,10 +158,14 @@ fn check(request: &Request, host: &str, node: &Node, share: Share) -> Result<(),
             counted(share.servers, "core")
         ))
     } else if ranks > MAX_RANKS_PER_HOST {
-        Err(format!("{ranks} ranks on {host} are more than the {MAX_RANKS_PER_HOST} that fatnode puts on one host"))
+        Err(too_many(ranks, host))
     } else {
         Ok(())
     }
+}
+
+fn too_many(ranks: usize, host: &str) -> String {
+    format!("{ranks} ranks on {host} are more than the {MAX_RANKS_PER_HOST} that fatnode puts on one host")
 }
 
 #[cfg(test)]

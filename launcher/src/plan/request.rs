@@ -90,16 +90,16 @@ impl Request {
     }
 }
 
-fn count(text: &str) -> Result<usize, &'static str> {
+pub fn count(text: &str) -> Result<usize, &'static str> {
     let count = text.trim().parse().ok().filter(|&count| count <= i32::MAX as usize);
     count.ok_or("expected a whole number, at most 2147483647")
 }
 
-fn positive(text: &str) -> Result<usize, &'static str> {
+pub fn positive(text: &str) -> Result<usize, &'static str> {
     count(text).ok().filter(|&count| count > 0).ok_or("expected a whole number from 1 to 2147483647")
 }
 
-fn budget(text: &str) -> Result<u64, String> {
+pub fn budget(text: &str) -> Result<u64, String> {
     let bytes = size::parse(text)?;
     if bytes < 1 << 12 { Err("expected at least 4 KiB; add a unit, as in 512M".to_owned()) } else { Ok(bytes) }
 }

@@ -1,8 +1,9 @@
 //! The variables through which a rank learns of its seat.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 
-use fatnode_node::settings::{BUFFER, IS_SERVER, SERVER_NODES, SERVERS, SERVERS_PER_NODE};
+use fatnode_node::settings::{BUFFER, INIT_ENV, IS_SERVER, SERVER_NODES, SERVERS, SERVERS_PER_NODE};
 use serde::{Deserialize, Serialize};
 
 use super::{HostPlan, Request, Role, Seat};
@@ -14,14 +15,46 @@ pub enum Variable {
     /// Gives way to a value that is already there.
     Default(OsString, OsString),
     Unset(OsString),
+    /// Goes to the front of a list with colons.
+    Prepend(OsString, OsString),
+    /// Replaces a value that is there, except inside `MPI_Init`.
+    Mask(OsString, usize),
 }
 
 impl Variable {
-    fn set(name: &str, value: impl ToString) -> Self {
+    /// `environment` after `changes`.
+    pub fn apply_all<'a>(
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+        changes: impl IntoIterator<Item = &'a Self>,
+    ) -> HashMap<OsString, OsString> {
+        let mut variables: HashMap<_, _> = environment.into_iter().collect();
+        let mut masked = Vec::new();
+        for change in changes.into_iter().cloned() {
+            match change {
+                Self::Set(name, value) => drop(variables.insert(name, value)),
+                Self::Default(name, value) => drop(variables.entry(name).or_insert(value)),
+                Self::Unset(name) => drop(variables.remove(&name)),
+                Self::Prepend(name, mut list) => {
+                    list.extend(variables.get(&name).into_iter().flat_map(|rest| [":".as_ref(), rest.as_os_str()]));
+                    variables.insert(name, list);
+                }
+                Self::Mask(name, mask) => {
+                    if let Some(value) = variables.get_mut(&name) {
+                        masked.push(format!("{}={}", name.display(), value.display()));
+                        *value = mask.to_string().into();
+                    }
+                }
+            }
+        }
+        variables.extend((!masked.is_empty()).then(|| (INIT_ENV.name.into(), masked.join(" ").into())));
+        variables
+    }
+
+    pub fn set(name: &str, value: impl ToString) -> Self {
         Self::Set(name.into(), value.to_string().into())
     }
 
-    fn default(name: &str, value: impl ToString) -> Self {
+    pub fn default(name: &str, value: impl ToString) -> Self {
         Self::Default(name.into(), value.to_string().into())
     }
 }

@@ -14,11 +14,12 @@ use serde::Serialize;
 
 pub use dry_run::dry_run;
 pub use result::ResultFile;
+pub use summary::incomplete;
 
 use crate::job::Outcome;
 use crate::plan::Role;
 use crate::topology::Node;
-use verdict::Verdict;
+pub use verdict::{Verdict, explain};
 
 /// The `format` of all JSON that fatnode writes.
 pub const FORMAT: u32 = 1;
@@ -38,6 +39,13 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&serde_json::to_string_pretty(value)?)
+}
+
+/// What stops a real run is only a remark in a dry one.
+pub fn warn_of_refusal<T>(checked: Result<T>) {
+    if let Err(error) = checked {
+        say(format_args!("a real run would stop here: {error}"));
+    }
 }
 
 /// `1 core`, `2 cores`.

@@ -87,7 +87,7 @@ pub fn incomplete(journal: &Journal) -> Vec<String> {
         .ranks
         .iter()
         .enumerate()
-        .filter(|(_, rank)| rank.has_split && (rank.role == Role::Server || !journal.has_server_ranks()));
+        .filter(|(_, rank)| rank.has_split && (rank.role == Role::Server || !journal.is_served(rank)));
     let silent = serving
         .clone()
         .filter(|(_, rank)| rank.servers.is_empty() && rank.incomplete.is_none() && rank.failure.is_none());

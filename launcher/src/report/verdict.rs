@@ -1,7 +1,6 @@
 //! From all that went wrong to its root cause and the exit status.
 
 use crate::job::{Journal, Trouble};
-use crate::plan::Role;
 use crate::signals::{self, Ending};
 
 #[derive(Debug, PartialEq)]
@@ -18,6 +17,9 @@ impl Verdict {
             let causes = ending.iter().map(|ending| format!("every rank ended well, but the MPI launcher {ending}"));
             return Self { status: ending.map_or(0, Ending::status), causes: causes.collect() };
         };
+        // The effects of `MPI_Abort` on another host can overtake the news of it.
+        let abort = journal.troubles.iter().find(|trouble| matches!(trouble, Trouble::Aborted(..)));
+        let first = abort.filter(|_| first.is_from_outside()).unwrap_or(first);
         let (mut status, cause) = explain(journal, first);
         let mut causes = vec![cause];
         match first {
@@ -41,12 +43,9 @@ impl Verdict {
     }
 }
 
-fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
-    let who = |number: usize| {
-        let rank = &journal.ranks[number];
-        let role = if rank.role == Role::Server { "server " } else { "" };
-        format!("{role}rank {number} of `{}` on {}", rank.app, rank.host)
-    };
+/// The exit status that `trouble` leads to, and its description.
+pub fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
+    let who = |number: usize| &journal.ranks[number];
     let from_outside = |otherwise: u8, sign: String| {
         let suspects = "MPI_Abort, an exit without MPI_Finalize, the batch system or a failed host";
         let status = journal.mpiexec.map(Ending::status).filter(|&status| status != 0);
@@ -61,6 +60,20 @@ fn explain(journal: &Journal, trouble: &Trouble) -> (u8, String) {
             _ => (1, reason.clone()),
         },
         Trouble::Died(rank, ending) => (ending.status(), format!("{} {ending}", who(rank))),
+        Trouble::Aborted(rank, code) => {
+            ((code as u8).max(1), format!("{} called MPI_Abort with code {code}", who(rank)))
+        }
+        Trouble::Unseen(rank, Some(ref reason)) => {
+            (1, format!("the shim has not taken effect in {}: {reason}", who(rank)))
+        }
+        Trouble::Unseen(rank, None) => (
+            1,
+            format!(
+                "the shim has not taken effect in {}: it never called MPI_Init, is linked statically, or lost LD_PRELOAD",
+                who(rank)
+            ),
+        ),
+        Trouble::NeverFinalized(rank) => (1, format!("{} ended without completing MPI_Finalize", who(rank))),
         Trouble::CannotStart { rank, status, ref reason } => (status, format!("cannot start {}: {reason}", who(rank))),
         Trouble::NeverSplit(rank) => (
             1,
@@ -88,7 +101,7 @@ mod tests {
     use super::*;
     use crate::job::Rank;
     use crate::link::News;
-    use crate::plan::Seat;
+    use crate::plan::{Role, Seat};
 
     /// The verdict on a client, rank 0, and its server, once both have split.
     fn verdict(news: impl IntoIterator<Item = (usize, News)>) -> Verdict {

@@ -1,9 +1,11 @@
 //! Reads a [`Node`] from hwloc.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, ensure};
 use hwlocality::Topology;
 use hwlocality::object::TopologyObject;
-use hwlocality::object::types::ObjectType;
+use hwlocality::object::types::ObjectType::{self, L2Cache, L3Cache, Package};
 use itertools::Itertools;
 use nix::sched::sched_getaffinity;
 use nix::unistd::Pid;
@@ -12,11 +14,15 @@ use super::{Core, Node};
 
 impl Node {
     /// The CPUs that this process was given: hwloc knows its cgroup, but not its affinity mask.
-    pub fn given() -> Result<Self> {
-        Self::within_affinity(&load()?)
+    pub fn own() -> Result<&'static Self> {
+        static OWN: OnceLock<Node> = OnceLock::new();
+        if let Some(node) = OWN.get() {
+            return Ok(node);
+        }
+        Self::within_affinity(&load()?).map(|node| OWN.get_or_init(|| node))
     }
 
-    /// Like [`Node::given`], but all of the node if `HWLOC_SYNTHETIC` or `HWLOC_XMLFILE` describes another.
+    /// Like [`Node::own`], but all of the node if `HWLOC_SYNTHETIC` or `HWLOC_XMLFILE` describes another.
     pub fn described() -> Result<Self> {
         let topology = load()?;
         if topology.is_this_system() { Self::within_affinity(&topology) } else { Self::of(&topology, |_| true) }
@@ -50,8 +56,9 @@ fn core(topology: &Topology, threads: &[&TopologyObject]) -> Core {
         Some((cpus.weight(), domain.os_index()?))
     });
     Core {
-        package: above(threads[0], ObjectType::Package).unwrap_or(0),
+        package: above(threads[0], Package).unwrap_or(0),
         domain: local.min().map_or(0, |(_, domain)| domain),
+        cache: [L3Cache, L2Cache, Package].into_iter().find_map(|kind| above(threads[0], kind)).unwrap_or(0),
         cpus: threads.iter().filter_map(|pu| pu.os_index()).collect(),
     }
 }

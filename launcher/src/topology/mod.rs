@@ -19,6 +19,8 @@ pub struct Core {
     pub package: usize,
     /// Its NUMA domain, as the kernel numbers them.
     pub domain: usize,
+    /// Its last-level cache. Without one, all cores of a package have the same number.
+    pub cache: usize,
     /// Its usable hardware threads, as the kernel numbers them. Never empty.
     pub cpus: Vec<usize>,
 }

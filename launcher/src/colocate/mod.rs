@@ -1,0 +1,14 @@
+//! Several programs on the same nodes: as one MPI job, or as several side by side.
+
+mod job;
+mod launch;
+mod outcome;
+mod pool;
+mod run;
+mod site;
+mod slurm;
+
+pub use job::{App, Colocation, Mode};
+pub use outcome::{AppOutcome, Fate, Outcomes};
+pub use run::{check, plan, run, run_contended};
+pub use site::Site;

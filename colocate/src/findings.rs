@@ -77,7 +77,8 @@ impl Timing {
         self.rate.map_or(self.seconds, f64::recip)
     }
 
-    pub(crate) fn mean(runs: &[Self]) -> Self {
+    /// Of at least one run. Rates are averaged as the times that they stand for.
+    pub fn mean(runs: &[Self]) -> Self {
         let rate = runs[0].rate.map(|_| runs.iter().map(|run| run.cost()).mean().recip());
         Self { seconds: runs.iter().map(|run| run.seconds).mean(), rate }
     }

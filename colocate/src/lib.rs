@@ -5,7 +5,6 @@
 
 #![forbid(unsafe_code)]
 
-mod contention;
 mod efficiency;
 mod estimate;
 mod findings;
@@ -13,7 +12,6 @@ pub mod fit;
 mod recommendation;
 mod schedule;
 
-pub use contention::{Contention, Next};
 pub use efficiency::{Efficiency, RankTime};
 pub use estimate::{Effect, Estimate};
 pub use findings::{Alone, Findings, Pair, Timing, Timings, Trial};

@@ -1,5 +1,7 @@
 //! Which runs a study makes, and in which order.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// What a study compares.
@@ -74,6 +76,27 @@ impl Design {
             setups.reverse();
         }
         runs
+    }
+}
+
+impl Setup {
+    /// The names of its one or two programs.
+    pub fn programs(&self) -> &[String] {
+        match self {
+            Self::Alone { program, .. } => std::slice::from_ref(program),
+            Self::Sustained(pairing) | Self::Once(pairing) => &pairing.programs,
+        }
+    }
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Pairing { programs: [a, b], layout }, how) = match self {
+            Self::Alone { program, ranks } => return write!(f, "{program} alone, -n {ranks}"),
+            Self::Sustained(pairing) => (pairing, "kept running"),
+            Self::Once(pairing) => (pairing, "once each"),
+        };
+        write!(f, "{a} with {b}, {layout}, {how}")
     }
 }
 

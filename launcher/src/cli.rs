@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::doctor::Probe;
+use crate::probes::Probe;
+use crate::report::Comparison;
 use crate::plan::Request;
 
 /// Puts the spare cores of a node to work for MPI programs.
@@ -22,6 +23,8 @@ pub struct Cli {
 pub enum Command {
     /// Run an MPI program, with servers on spare cores or nodes
     Run(Box<Run>),
+    /// Make the reports of earlier results again, compare them, and fit models to their times
+    Report(Comparison),
     /// Show the cores that fatnode may use on this node
     Topology(Format),
     /// Check this machine and its MPI, and say how to put things right
@@ -29,8 +32,7 @@ pub enum Command {
     /// What the MPI launcher starts for each rank
     #[command(hide = true)]
     Agent,
-    /// The experiments of `doctor` that need a process of their own
-    #[command(hide = true)]
+    /// Small MPI programs to co-locate and study, each limited by one resource
     Probe {
         #[command(subcommand)]
         probe: Probe,

@@ -11,6 +11,7 @@ mod job;
 mod link;
 mod mpiexec;
 mod plan;
+mod probes;
 mod program;
 mod report;
 mod run;
@@ -33,6 +34,7 @@ fn main() -> ExitCode {
     }
     let status = match command {
         Command::Run(options) => run::run(&options),
+        Command::Report(comparison) => comparison.run().map(|()| 0),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),
         Command::Agent => agent::run().map(|()| 0),

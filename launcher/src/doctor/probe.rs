@@ -15,13 +15,16 @@ const TIME_LIMIT_S: u32 = 30;
 #[derive(Subcommand)]
 pub enum Probe {
     /// Print the highest thread level that MPI grants
+    #[command(hide = true)]
     ThreadLevel,
     /// Print where a sample lies in this process, and keep it there until standard input ends
+    #[command(hide = true)]
     Offer {
         /// The process to grant access to
         reader: Option<u64>,
     },
     /// Read the sample that standard input describes
+    #[command(hide = true)]
     Pull,
 }
 

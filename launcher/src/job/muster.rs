@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::os::fd::RawFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -30,6 +31,8 @@ pub struct Muster<'a> {
     pub plan: Plan,
     /// The session's member for each host of the plan.
     pub members: Vec<RawFd>,
+    /// The topology of each host.
+    pub nodes: HashMap<String, Arc<Node>>,
 }
 
 pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
@@ -49,7 +52,10 @@ pub fn muster<'a>(job: &Job, signals: &'a Signals) -> Result<Muster<'a>> {
         };
         let (session, members) = call(job, &spread, &mut known, signals)?;
         planned = match plan_with(&known) {
-            Ok(plan) if plan.spread() == spread => return Ok(Muster { session, plan, members }),
+            Ok(plan) if plan.spread() == spread => {
+                let nodes = known.into_iter().map(|(host, node)| (host, Arc::new(node))).collect();
+                return Ok(Muster { session, plan, members, nodes });
+            }
             other => other,
         };
     }

@@ -14,7 +14,7 @@ use crate::plan::Variable;
 use crate::shim::Identity;
 
 /// Returns the session's member for each rank, and an empty journal.
-pub fn start(job: &Job, Muster { session, plan, members }: &Muster) -> Result<(Vec<RawFd>, Journal)> {
+pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Result<(Vec<RawFd>, Journal)> {
     let seated = plan.hosts.iter().zip(members).flat_map(|(host, &member)| {
         let numbers = itertools::sorted(&session.members[&member].ranks);
         host.seats.iter().zip(numbers).map(move |(seat, &number)| (number, member, host, seat))
@@ -38,7 +38,8 @@ pub fn start(job: &Job, Muster { session, plan, members }: &Muster) -> Result<(V
         let cpus = seat.cpus.clone();
         assignments
             .push((member, Assignment { rank: number, program: seat.program, leads: rank == 0, cpus, variables }));
-        ranks.push(Rank { own_rank: rank, shim: program.shim, ..Rank::new(&host.name, &program.name, seat) });
+        let node = nodes.get(&host.name).cloned();
+        ranks.push(Rank { own_rank: rank, shim: program.shim, node, ..Rank::new(&host.name, &program.name, seat) });
     }
 
     // Open MPI, unlike the others, passes hardly any variables to other hosts.

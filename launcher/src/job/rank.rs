@@ -1,6 +1,7 @@
 //! All that the launcher has heard of one rank.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fatnode_node::records::{ClientStats, Incomplete, MpiTime, Record, ServerStats};
@@ -9,10 +10,12 @@ use super::Trouble;
 use crate::plan::{Role, Seat};
 use crate::shim::Duties;
 use crate::signals::Ending;
+use crate::topology::Node;
 
 #[derive(Debug, Clone, Default)]
 pub struct Rank {
     pub host: String,
+    pub node: Option<Arc<Node>>,
     /// Its program's position in the job, and its name.
     pub program: usize,
     pub app: String,

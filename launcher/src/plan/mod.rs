@@ -12,7 +12,7 @@ mod variables;
 
 use anyhow::Result;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use demand::{CpuList, Demand};
 pub use layout::Layout;
@@ -74,7 +74,7 @@ pub struct Seat {
     pub cpus: Vec<usize>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     #[default]

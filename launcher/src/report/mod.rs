@@ -1,6 +1,14 @@
 //! What fatnode tells people and their scripts.
 
+mod comparison;
+mod csv;
 mod drawing;
+pub mod files;
+mod html;
+pub mod profile;
+pub mod saved;
+pub mod table;
+pub mod tables;
 mod dry_run;
 mod result;
 mod summary;
@@ -12,6 +20,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 
+pub use comparison::Comparison;
 pub use dry_run::dry_run;
 pub use result::ResultFile;
 pub use summary::incomplete;

@@ -14,7 +14,7 @@ pub struct Node {
     pub memory: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Core {
     pub package: usize,
     /// Its NUMA domain, as the kernel numbers them.

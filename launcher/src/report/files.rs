@@ -1,0 +1,59 @@
+//! The reports on disk: `report.html`, `report.csv` for the main table and `report-KEY.csv` for each other.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use askama::Template;
+
+use super::html::{self, Page};
+use super::saved::Saved;
+use super::table::Table;
+use super::{csv, tables};
+
+pub const PAGE: &str = "report.html";
+
+/// Whether a result or its reports could have a file of this `name`.
+pub fn is_own(name: &str) -> bool {
+    let name = name.trim_end_matches(".part");
+    ["result.json", PAGE, "report.csv"].contains(&name) || name.starts_with("report-") && name.ends_with(".csv")
+}
+
+/// Makes the reports of the `result.json` in `directory`.
+pub fn publish(directory: &Path) -> Result<()> {
+    write_reports(directory, &Saved::read(directory)?)
+}
+
+/// Writes `result.json` and its reports.
+pub fn save(directory: &Path, saved: &Saved) -> Result<()> {
+    replace(&directory.join("result.json"), (serde_json::to_string_pretty(saved)? + "\n").as_bytes())?;
+    write_reports(directory, saved)
+}
+
+pub fn write_reports(directory: &Path, saved: &Saved) -> Result<()> {
+    let mut tables = tables::all(saved);
+    let page = html::of_result(saved, &tables)?;
+    tables.push(tables::placement(saved));
+    write(directory, &page, &tables)
+}
+
+pub fn write(directory: &Path, page: &Page, tables: &[Table]) -> Result<()> {
+    replace(&directory.join(PAGE), page.render()?.as_bytes())?;
+    for (position, table) in tables.iter().enumerate() {
+        let name = if position == 0 { "report.csv".to_owned() } else { format!("report-{}.csv", table.topic.key) };
+        let path = directory.join(name);
+        // An earlier run's file would pass for this one's.
+        if !table.rows.is_empty() || path.exists() {
+            replace(&path, &csv::render(table)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// A reader finds the old contents or the new, never a part.
+pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(".part");
+    let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

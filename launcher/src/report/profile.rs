@@ -1,0 +1,62 @@
+//! `--profile`: where each program's time went.
+
+use fatnode_colocate::{Efficiency, RankTime};
+use serde::{Deserialize, Serialize};
+
+use super::say;
+use super::table::{Cell, Table, Topic, texts};
+use crate::job::Rank;
+use crate::plan::Role;
+
+const PROFILE: Topic = Topic {
+    key: "profile",
+    title: "Profile",
+    note: "Load balance is the ranks' mean time outside MPI over the greatest. It multiplies with the communication \
+           and I/O efficiencies to the parallel efficiency, so the lowest of the three is the one to improve.",
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Profile {
+    pub name: String,
+    pub ranks: usize,
+    #[serde(flatten)]
+    pub efficiency: Efficiency,
+}
+
+impl Profile {
+    /// Of one program's `ranks`. `None` unless all have been timed, since figures from only some would mislead.
+    pub fn of(ranks: &[Rank]) -> Option<Self> {
+        let time = |rank: &Rank| {
+            let (wall, mpi) = rank.mpi_wall.zip(rank.profile)?;
+            Some(RankTime { wall: wall.as_secs_f64(), mpi: mpi.total.as_secs_f64(), io: mpi.io.as_secs_f64() })
+        };
+        let times: Vec<_> = ranks.iter().filter(|rank| rank.role == Role::App).map(time).collect::<Option<_>>()?;
+        Some(Self { name: ranks.first()?.app.clone(), ranks: times.len(), efficiency: Efficiency::of(&times)? })
+    }
+}
+
+/// Prints the table, if there is anything in it.
+pub fn show(profiles: &[Profile]) {
+    texts(&[table(profiles)]).for_each(say);
+}
+
+pub fn table(profiles: &[Profile]) -> Table {
+    Table::new(
+        PROFILE,
+        profiles,
+        &[
+            ("name", "program", |profile| Cell::text(&profile.name)),
+            ("ranks", "ranks", |profile| Cell::count(profile.ranks)),
+            ("compute_s", "compute", |profile| Cell::seconds(profile.efficiency.compute_s)),
+            ("mpi_share", "MPI share", |profile| Cell::percent(profile.efficiency.mpi_share)),
+            ("load_balance", "load balance", |profile| Cell::percent(profile.efficiency.load_balance)),
+            ("communication_efficiency", "communication efficiency", |profile| {
+                Cell::percent(profile.efficiency.communication_efficiency)
+            }),
+            ("io_efficiency", "I/O efficiency", |profile| Cell::percent(profile.efficiency.io_efficiency)),
+            ("parallel_efficiency", "parallel efficiency", |profile| {
+                Cell::percent(profile.efficiency.parallel_efficiency)
+            }),
+        ],
+    )
+}

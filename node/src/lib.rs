@@ -7,3 +7,4 @@ pub mod records;
 pub mod settings;
 pub mod size;
 pub mod socket;
+pub mod thread;

@@ -47,6 +47,10 @@ pub enum Record {
     Exiting(u8),
     /// The program has called `MPI_Abort` with this code.
     Aborting(i32),
+    /// The progress engine has stopped.
+    Progress(ProgressStats),
+    /// `fatnode overlap` has timed one case, or says why it has not.
+    Overlap(Result<OverlapTimes, String>),
 }
 
 /// Time during which at least one of a rank's threads was inside MPI.
@@ -107,6 +111,28 @@ impl Stalls {
     pub fn total(&self) -> Duration {
         self.by_cause().iter().map(|(_, time)| *time).sum()
     }
+}
+
+/// What a progress engine has cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProgressStats {
+    /// Calls into MPI.
+    pub polls: u64,
+    /// The processor time of its thread.
+    pub cpu: Duration,
+}
+
+/// Repeated timings of one pattern at one size, each in seconds on the slowest rank.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OverlapTimes {
+    /// The amount of computation, in rows of a matrix product.
+    pub work: u64,
+    /// Computation alone. Only a run without an engine measures it.
+    pub compute: Vec<f64>,
+    /// Communication alone, likewise.
+    pub network: Vec<f64>,
+    /// Both together.
+    pub total: Vec<f64>,
 }
 
 /// What one server has done.

@@ -59,6 +59,10 @@ pub const AGENT: Setting<String> = Setting::new("FATNODE_AGENT", |name| Ok(name.
 pub const APP: Setting<usize> = Setting::new("FATNODE_APP", count);
 /// Whether the shim times MPI calls.
 pub const PROFILE: Setting<bool> = Setting::new("FATNODE_PROFILE", switch);
+/// Whether the shim runs the progress engine.
+pub const PROGRESS: Setting<bool> = Setting::new("FATNODE_PROGRESS", switch);
+/// A spare CPU for the progress engine, which otherwise shares the rank's.
+pub const PROGRESS_CPU: Setting<usize> = Setting::new("FATNODE_PROGRESS_CPU", count);
 /// Whether the shim sends its records even if it has nothing else to do.
 pub const WATCH: Setting<bool> = Setting::new("FATNODE_WATCH", switch);
 /// Seconds for which the shim waits, after `MPI_Init`, for all ranks to come and split the world.

@@ -20,8 +20,30 @@ shim_release MPICH_VERSION
 #endif
 "#;
 
-/// For each function's name, whether each of its parameters is a communicator passed by value.
-pub type Functions = BTreeMap<String, Vec<bool>>;
+/// Each function's parameters, by its name.
+pub type Functions = BTreeMap<String, Vec<Parameter>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parameter {
+    /// A communicator passed by value.
+    Comm,
+    /// A number of elements.
+    Count,
+    /// A pointer to one request.
+    Request,
+    Other,
+}
+
+impl Parameter {
+    fn of(declaration: &str) -> Self {
+        match words(declaration).last() {
+            _ if is_plain("MPI_Comm", declaration) => Self::Comm,
+            _ if words(declaration).any(|word| word == "MPI_Request") && declaration.contains('*') => Self::Request,
+            Some(name) if name.ends_with("count") && is_plain(name, declaration) => Self::Count,
+            _ => Self::Other,
+        }
+    }
+}
 
 pub struct Header {
     /// The functions that take and return only integers and pointers.
@@ -64,7 +86,7 @@ fn preprocess(compiler: &str, scratch: &Path) -> String {
     String::from_utf8_lossy(&run.stdout).into_owned()
 }
 
-fn function(declaration: &str) -> Option<(String, Vec<bool>)> {
+fn function(declaration: &str) -> Option<(String, Vec<Parameter>)> {
     let declaration = without_attributes(declaration);
     let (head, tail) = declaration.split_once('(')?;
     let name = words(head).last().filter(|name| name.starts_with("MPI_") || name.starts_with("MPIX_"))?;
@@ -73,12 +95,12 @@ fn function(declaration: &str) -> Option<(String, Vec<bool>)> {
     if tail.starts_with('*') || words(head).any(|word| word == "typedef") {
         return None;
     }
-    let communicators: Vec<_> = parameters.iter().map(|parameter| is_plain("MPI_Comm", parameter)).collect();
+    let kinds: Vec<_> = parameters.iter().copied().map(Parameter::of).collect();
     let is_word = |part: &str| !(is_plain("double", part) || is_plain("float", part) || part.contains("..."));
     if is_word(head) && parameters.iter().copied().all(is_word) {
-        return Some((name.to_owned(), communicators));
+        return Some((name.to_owned(), kinds));
     }
-    assert!(!communicators.contains(&true), "the shim cannot wrap {name}, which takes a communicator");
+    assert!(!kinds.contains(&Parameter::Comm), "the shim cannot wrap {name}, which takes a communicator");
     None
 }
 

@@ -2,23 +2,58 @@
 
 use std::fmt::Write;
 
-use crate::header::Functions;
+use crate::header::{Functions, Parameter};
 
 pub fn generate(functions: &Functions) -> String {
     let mut code = String::new();
-    for (name, communicators) in functions {
+    for (name, kinds) in functions {
         let Some(handler) = handler(name) else { continue };
-        let parameters: Vec<_> = (0..communicators.len()).map(|index| format!("a{index}")).collect();
-        let argument = |(parameter, &is_communicator): (&String, &bool)| {
-            if is_communicator { format!("world::own({parameter})") } else { parameter.clone() }
+        let parameters: Vec<_> = (0..kinds.len()).map(|index| format!("a{index}")).collect();
+        let argument = |(parameter, &kind): (&String, &Parameter)| {
+            if kind == Parameter::Comm { format!("world::own({parameter})") } else { parameter.clone() }
         };
-        let arguments = parameters.iter().zip(communicators).map(argument).collect::<Vec<_>>().join(", ");
+        let arguments = parameters.iter().zip(kinds).map(argument).collect::<Vec<_>>().join(", ");
         let parameters = parameters.join(", ");
+        let call = match effect(name, kinds) {
+            Some(effect) if handler == "call::forward" => {
+                format!("call::tracked[{arguments}], traffic::Effect::{effect}")
+            }
+            Some(effect) => format!("call::tracked_io[{arguments}], traffic::Effect::{effect}"),
+            None => format!("{handler}[{arguments}]"),
+        };
         for prefix in ["", "P"] {
-            writeln!(code, "export!({prefix}{name}({parameters}) => {handler}[{arguments}]);").expect("a string grows");
+            writeln!(code, "export!({prefix}{name}({parameters}) => {call});").expect("a string grows");
         }
     }
     code
+}
+
+/// What the call means for the progress engine, as an expression in its parameters.
+fn effect(name: &str, kinds: &[Parameter]) -> Option<String> {
+    let count = kinds.iter().rposition(|&kind| kind == Parameter::Count).map_or("0".to_owned(), |at| format!("a{at}"));
+    let last = format!("a{}", kinds.len().checked_sub(1)?);
+    let completes = |requests, reported| format!("Completes({requests}, traffic::Reported::{reported})");
+    Some(match name.trim_start_matches("MPI_").trim_end_matches("_c") {
+        "Wait" => completes("1, a0", "All"),
+        "Waitall" => completes("a0, a1", "All"),
+        "Test" => completes("1, a0", "AllIf(a1)"),
+        "Testall" => completes("a0, a1", "AllIf(a2)"),
+        "Waitany" | "Testany" => completes("a0, a1", "One(a2)"),
+        "Waitsome" | "Testsome" => completes("a0, a1", "Some(a2, a3)"),
+        "Start" => "Activates(1, a0)".to_owned(),
+        "Startall" => "Activates(a0, a1)".to_owned(),
+        "Request_free" => "Frees(a0)".to_owned(),
+        "Bsend" => format!("Buffers({count})"),
+        "Win_create" | "Win_allocate" | "Win_create_dynamic" => format!("OpensWindow({last})"),
+        "Win_free" => "ClosesWindow(a0)".to_owned(),
+        "Put" | "Get" | "Accumulate" | "Get_accumulate" => format!("UsesWindow({count})"),
+        // The target cannot know how much will come.
+        "Win_fence" | "Win_post" => "UsesWindow(usize::MAX)".to_owned(),
+        "Cancel" => return None,
+        _ if kinds.last() != Some(&Parameter::Request) => return None,
+        name if name.ends_with("_init") => format!("Prepares({last}, {count})"),
+        _ => format!("Starts({count})"),
+    })
 }
 
 /// The shim's function that takes the call, or `None` if the call is to go straight to MPI.
@@ -27,6 +62,7 @@ fn handler(name: &str) -> Option<&'static str> {
     Some(match name {
         "MPI_Init" => "start::init",
         "MPI_Init_thread" => "start::init_thread",
+        "MPI_Query_thread" => "progress::query_thread",
         "MPI_Initialized" => "stage::initialized",
         "MPI_Finalized" => "stage::finalized",
         "MPI_Finalize" => "finish::finalize",

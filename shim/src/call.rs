@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::next::{Arguments, Next, Word};
 use crate::profile;
+use crate::progress::Visit;
+use crate::traffic::Effect;
 
 /// Whether any feature has work to do before and after calls.
 static WATCHING: AtomicBool = AtomicBool::new(false);
@@ -13,25 +15,40 @@ pub fn watch() {
     WATCHING.store(true, Relaxed);
 }
 
-/// Passes a call on. Unless calls are watched, this compiles to two tests and a jump.
+/// Passes on a call that starts and completes nothing.
 #[inline(always)]
 pub unsafe fn forward<const N: usize>(next: &Next, arguments: [Word; N]) -> Word
+where
+    [Word; N]: Arguments,
+{
+    // SAFETY: the arguments are this function's.
+    unsafe { tracked(next, arguments, Effect::None) }
+}
+
+/// Passes a call on. Unless calls are watched, this compiles to two tests and a jump.
+#[inline(always)]
+pub unsafe fn tracked<const N: usize>(next: &Next, arguments: [Word; N], effect: Effect) -> Word
 where
     [Word; N]: Arguments,
 {
     match next.known() {
         // SAFETY: the arguments are this function's.
         Some(address) if !WATCHING.load(Relaxed) => unsafe { arguments.pass_to(address) },
-        // SAFETY: as above. With a copy here, the other arm keeps its arguments in registers.
-        _ => unsafe { watched(next, std::array::from_fn::<Word, N, _>(|index| arguments[index])) },
+        // SAFETY: as above. With copies here, the other arm keeps everything in registers.
+        _ => unsafe { watched(next, std::array::from_fn::<Word, N, _>(|index| arguments[index]), &{ effect }) },
     }
 }
 
 /// Passes on a call of MPI-IO.
-#[inline(never)]
 pub unsafe fn forward_io(next: &Next, arguments: impl Arguments) -> Word {
     // SAFETY: the arguments are this function's.
-    unsafe { watched(next, Io(arguments)) }
+    unsafe { tracked_io(next, arguments, Effect::None) }
+}
+
+#[inline(never)]
+pub unsafe fn tracked_io(next: &Next, arguments: impl Arguments, effect: Effect) -> Word {
+    // SAFETY: the arguments are this function's.
+    unsafe { watched(next, Io(arguments), &effect) }
 }
 
 struct Io<A>(A);
@@ -46,7 +63,12 @@ impl<A: Arguments> Arguments for Io<A> {
 /// All that happens around a call. MPI, tools and callbacks call back in, so this nests.
 #[cold]
 #[inline(never)]
-unsafe fn watched(next: &Next, arguments: impl Arguments) -> Word {
-    // SAFETY: the arguments are this function's.
-    profile::IN_MPI.time(|| unsafe { next.call(arguments) })
+unsafe fn watched(next: &Next, arguments: impl Arguments, effect: &Effect) -> Word {
+    // SAFETY: the arguments are this function's, and the effect is in terms of them.
+    profile::IN_MPI.time(|| unsafe {
+        match Visit::begin() {
+            Some(mut visit) => effect.track(&mut visit, || next.call(arguments)),
+            None => next.call(arguments),
+        }
+    })
 }

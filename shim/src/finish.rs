@@ -10,7 +10,7 @@ use fatnode_node::records::Record;
 
 use crate::next::{Next, Word};
 use crate::stage::Stage;
-use crate::{exit, family, mpi, output, profile, start, symbols, world};
+use crate::{exit, family, mpi, output, profile, progress, start, symbols, world};
 
 pub unsafe fn finalize(next: &Next, []: [Word; 0]) -> Word {
     if Stage::Running.leave_for(Stage::Finalizing) {
@@ -39,6 +39,8 @@ fn is_tool(next: &Next) -> bool {
 }
 
 pub fn stop_clock() {
+    // SAFETY: MPI is running, and the program has finished with it.
+    unsafe { progress::stop() };
     Record::Finalizing { profile: profile::read(), wall: start::elapsed() }.send();
     output::flush();
 }
@@ -87,6 +89,7 @@ pub unsafe fn abort(next: &Next, [comm, code]: [Word; 2]) -> Word {
         Record::Aborting(code as c_int).send();
         output::flush();
     }
+    let _engine_stays_out = progress::Visit::begin();
     // SAFETY: the handle is the program's. Only the real world is sure to take the whole job with it.
     unsafe { next.call([world::visible(comm), code]) }
 }

@@ -19,6 +19,7 @@ mod exit;
 mod finish;
 mod output;
 mod profile;
+mod progress;
 mod report;
 mod request;
 #[cfg(sessions)]
@@ -26,6 +27,7 @@ mod sessions;
 mod stage;
 mod start;
 mod symbols;
+mod traffic;
 mod world;
 
 #[cfg_attr(open_mpi, path = "family/open_mpi.rs")]

@@ -25,14 +25,14 @@ macro_rules! next {
     }};
 }
 
-/// Exports a C function that gives `handler` its [`Next`] and the arguments in brackets.
+/// Exports a C function that gives `handler` its [`Next`], the arguments in brackets, and what follows them.
 macro_rules! export {
-    ($name:ident($($parameter:ident),*) => $($handler:ident)::+[$($argument:expr),*]) => {
+    ($name:ident($($parameter:ident),*) => $($handler:ident)::+[$($argument:expr),*] $(, $extra:expr)?) => {
         // A C++ error handler may throw through the shim.
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($parameter: $crate::next::Word),*) -> $crate::next::Word {
             // SAFETY: the caller has made a correct call of the function with this name.
-            unsafe { $($handler)::+(next!($name), [$($argument),*]) }
+            unsafe { $($handler)::+(next!($name), [$($argument),*] $(, $extra)?) }
         }
     };
 }

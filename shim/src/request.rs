@@ -13,6 +13,7 @@ pub struct Request {
     /// The application whose world this rank belongs to, if the world is to be split.
     pub app: Option<c_int>,
     pub profile: bool,
+    pub progress: bool,
     watch: bool,
     pub join_timeout: Duration,
     init_env: Vec<(String, String)>,
@@ -22,7 +23,7 @@ pub struct Request {
 pub fn get() -> Option<&'static Request> {
     static REQUEST: LazyLock<Result<Request, String>> = LazyLock::new(Request::read);
     let request = REQUEST.as_ref().unwrap_or_else(|reason| report::fail(reason.clone()));
-    (request.app.is_some() || request.profile || request.watch).then_some(request)
+    (request.app.is_some() || request.profile || request.progress || request.watch).then_some(request)
 }
 
 impl Request {
@@ -32,6 +33,7 @@ impl Request {
         Ok(Self {
             app: app.map_err(|_| format!("{} must be at most {}", settings::APP.name, c_int::MAX))?,
             profile: settings::PROFILE.get().map_err(text)?.unwrap_or(false),
+            progress: settings::PROGRESS.get().map_err(text)?.unwrap_or(false),
             watch: settings::WATCH.get().map_err(text)?.unwrap_or(false),
             join_timeout: Duration::from_secs(settings::JOIN_TIMEOUT.get().map_err(text)?.unwrap_or(60) as u64),
             init_env: settings::INIT_ENV.get().map_err(text)?.unwrap_or_default(),
@@ -40,7 +42,13 @@ impl Request {
 
     /// Runs `init` with the variables that MPI must see. The program's children will not inherit the request.
     pub fn in_init_env<T>(&self, init: impl FnOnce() -> T) -> T {
-        for name in [settings::APP.name, settings::PROFILE.name, settings::WATCH.name, settings::INIT_ENV.name] {
+        for name in [
+            settings::APP.name,
+            settings::PROFILE.name,
+            settings::PROGRESS.name,
+            settings::WATCH.name,
+            settings::INIT_ENV.name,
+        ] {
             replace(name, None);
         }
         let saved: Vec<_> =

@@ -1,5 +1,6 @@
 //! `MPI_Init`: where the features that were asked for begin.
 
+use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use fatnode_node::records::Record;
 use crate::next::{Next, Word};
 use crate::request::{self, Request};
 use crate::stage::Stage;
-use crate::{exit, family, finish, mpi, profile, report, world};
+use crate::{exit, family, finish, mpi, profile, progress, report, world};
 
 static STARTED: OnceLock<Instant> = OnceLock::new();
 
@@ -22,8 +23,21 @@ pub unsafe fn init(next: &Next, arguments: [Word; 2]) -> Word {
     if Stage::SessionsOnly.leave_for(Stage::Running) {
         return mpi::SUCCESS;
     }
+    if needs_thread_level() {
+        const THREAD_SINGLE: Word = 0;
+        let mut provided: c_int = 0;
+        // SAFETY: this is what `MPI_Init` stands for.
+        return unsafe {
+            init_thread(next!(MPI_Init_thread), [arguments[0], arguments[1], THREAD_SINGLE, &raw mut provided as Word])
+        };
+    }
     // SAFETY: the arguments are this function's.
     with_features(|| unsafe { next.call(arguments) })
+}
+
+/// Whether this is the program's own call, not a tool's inside it, and the progress engine is to run.
+fn needs_thread_level() -> bool {
+    Stage::Idle.is_current() && request::get().is_some_and(|request| request.progress)
 }
 
 pub unsafe fn init_thread(next: &Next, arguments: [Word; 4]) -> Word {
@@ -33,8 +47,9 @@ pub unsafe fn init_thread(next: &Next, arguments: [Word; 4]) -> Word {
         // SAFETY: MPI is running, and the caller wants its thread level here.
         return unsafe { next!(PMPI_Query_thread).call([provided]) };
     }
+    let raise = needs_thread_level();
     // SAFETY: the arguments are this function's.
-    with_features(|| unsafe { next.call(arguments) })
+    with_features(|| unsafe { if raise { progress::init_thread(next, arguments) } else { next.call(arguments) } })
 }
 
 /// Runs `init`, which starts MPI, and then sets the features up.
@@ -69,6 +84,10 @@ unsafe fn set_up(request: &Request) {
     // SAFETY: the world is live.
     let (rank, size) = unsafe { mpi::rank_and_size(world::own(family::world())) };
     Record::ShimActive { rank: rank as usize, size: size as usize }.send();
+    if request.progress {
+        // SAFETY: MPI has just started.
+        unsafe { progress::start() };
+    }
     if request.profile {
         profile::start();
     }

@@ -11,7 +11,7 @@ use crate::row::Target::{AtLeast, AtMost};
 const SIZE: usize = 2048;
 const WRITE_RATE: f64 = 35e6;
 /// The part of the time for which the disk is busy when output is offloaded.
-const DISK_LOAD: f64 = 0.75;
+const DISK_LOAD: f64 = 0.8;
 const FILES: usize = 6;
 const REPEATS: usize = 5;
 

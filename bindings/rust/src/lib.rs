@@ -9,7 +9,7 @@
 
 #![forbid(unsafe_code)]
 
-pub use fatnode_node::records::{ClientStats, Stalls};
+pub use fatnode_node::records::{ClientStats, ProgressStats, Stalls};
 pub use fatnode_offload_core::client::{
     Caller, Handler, Outputs, Payload, Request, Route, Scope, Segment, wait_all, wait_all_for, wait_any, wait_any_for,
 };
@@ -17,5 +17,6 @@ pub use fatnode_offload_core::pool::{Buffer, Frozen};
 pub use fatnode_offload_core::server::{Call, Pending};
 pub use fatnode_offload_core::{AnyError, AnyResult, Error, Result};
 pub use fatnode_offload_mpi::{Builder, Client, Comm, Offload, Role, Servers, with_mpi};
+pub use fatnode_progress_overlap::{Measurement, Moving, Overlap, Progress, ProgressError, measure_overlap};
 /// The MPI bindings that fatnode is built on.
 pub use mpi;

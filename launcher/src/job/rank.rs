@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fatnode_node::records::{ClientStats, Incomplete, MpiTime, Record, ServerStats};
+use fatnode_node::records::{ClientStats, Incomplete, MpiTime, OverlapTimes, ProgressStats, Record, ServerStats};
 
 use super::Trouble;
 use crate::plan::{Role, Seat};
@@ -34,6 +34,8 @@ pub struct Rank {
     /// One for each time that it has split and finished.
     pub clients: Vec<ClientStats>,
     pub servers: Vec<ServerStats>,
+    pub progress: Vec<ProgressStats>,
+    pub overlap: Vec<Result<OverlapTimes, String>>,
     /// Its server's last list, if it had to stop early.
     pub incomplete: Option<Vec<Incomplete>>,
     pub failure: Option<String>,
@@ -83,6 +85,8 @@ impl Rank {
                 (self.stage, self.mpi_wall, self.profile) = (Stage::Finalized, Some(wall), profile);
                 self.stopped = Some(Instant::now());
             }
+            Record::Progress(stats) => self.progress.push(stats),
+            Record::Overlap(times) => self.overlap.push(times),
             Record::Exiting(_) => self.stage = Stage::Exiting,
             Record::Aborting(code) => return Some(Trouble::Aborted(number, code)),
         }

@@ -1,126 +1,109 @@
 //! A background thread that keeps communication moving while the program computes.
 //!
-//! It knows nothing of MPI: it calls a poll function while something is outstanding, and otherwise
-//! sleeps until it is woken.
+//! It knows nothing of MPI: it calls poll functions while something is outstanding, and otherwise
+//! sleeps until it is woken. A process has one such thread, for as long as it has a [`Source`].
 
-#![forbid(unsafe_code)]
-
+mod alarm;
+mod gate;
 mod rhythm;
+mod seat;
+mod table;
+mod worker;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::io;
+use std::os::unix::thread::JoinHandleExt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::JoinHandle;
 
-use fatnode_node::clock::Tick;
-use rhythm::Rhythm;
+use fatnode_node::records::ProgressStats;
 
-/// What a poll found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub use alarm::{Alarm, Size};
+pub use gate::Gate;
+pub use table::Table;
+
+/// What a poll function found. The later a variant, the more attention it asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Traffic {
-    /// Something is under way, so poll again.
-    Outstanding,
-    /// Nothing is, until the next [`Progress::wake`].
+    /// Nothing is under way, until the next [`Alarm::ring`].
     None,
+    /// The program is in the library itself, so there was no poll.
+    Attended,
+    /// Something may be under way: poll until the network has been quiet for a while.
+    Possible,
+    /// Something is under way.
+    Outstanding,
 }
 
+type Poll = Box<dyn FnMut() -> Traffic + Send>;
+
+/// What the thread shares with its users.
 #[derive(Default)]
-struct Flags {
-    /// Set by each wake-up. The thread goes to sleep only after it has cleared this and polled.
-    wanted: AtomicBool,
-    stopped: AtomicBool,
+struct Board {
+    alarm: Arc<Alarm>,
+    /// Each with its source's number.
+    polls: Mutex<Vec<(u64, Poll)>>,
+    count: AtomicU64,
 }
 
-/// The thread. Dropping this stops it.
-pub struct Progress {
-    flags: Arc<Flags>,
+struct Engine {
+    board: Arc<Board>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Progress {
-    /// Starts a sleeping thread, on the CPUs that the caller may use.
-    pub fn start(poll: impl FnMut() -> Traffic + Send + 'static) -> std::io::Result<Self> {
-        let flags = Arc::<Flags>::default();
-        let shared = flags.clone();
-        let thread = thread::Builder::new().name("fatnode-progress".into()).spawn(move || run(&shared, poll))?;
-        Ok(Self { flags, thread: Some(thread) })
-    }
-
-    /// Call after starting something that the poll function will report as outstanding.
-    pub fn wake(&self) {
-        if !self.flags.wanted.swap(true, SeqCst) {
-            self.thread.iter().for_each(|thread| thread.thread().unpark());
+impl Engine {
+    /// The process's engine, which is started if there is none.
+    fn get() -> io::Result<Arc<Self>> {
+        static CURRENT: Mutex<Weak<Engine>> = Mutex::new(Weak::new());
+        let mut current = CURRENT.lock().expect("no panic under this lock");
+        if let Some(engine) = current.upgrade() {
+            return Ok(engine);
         }
+        let (seat, board) = (seat::Seat::from_settings()?, Arc::<Board>::default());
+        let shared = board.clone();
+        let thread = fatnode_node::thread::spawn("fatnode-progress", move || worker::run(&shared, seat))?;
+        let engine = Arc::new(Self { board, thread: Some(thread) });
+        *current = Arc::downgrade(&engine);
+        Ok(engine)
     }
 }
 
-impl Drop for Progress {
+impl Drop for Engine {
     fn drop(&mut self) {
-        self.flags.stopped.store(true, SeqCst);
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            let _ = thread.join();
-        }
+        self.board.alarm.stop();
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-fn run(flags: &Flags, mut poll: impl FnMut() -> Traffic) {
-    while !flags.stopped.load(SeqCst) {
-        if !flags.wanted.swap(false, SeqCst) {
-            thread::park();
-            continue;
-        }
-        let mut rhythm = Rhythm::default();
-        let mut pause = rhythm::SHORTEST;
-        loop {
-            // Even the first poll waits: on a shared core, the caller has not left the library yet.
-            if pause > Duration::ZERO {
-                thread::sleep(pause);
-            }
-            let start = Tick::now();
-            if flags.stopped.load(SeqCst) || poll() == Traffic::None {
-                break;
-            }
-            pause = rhythm.after_poll(start.elapsed());
-        }
+/// A poll function that the engine calls. Once this is dropped, it no longer does.
+pub struct Source {
+    engine: Arc<Engine>,
+    number: u64,
+}
+
+impl Source {
+    /// Hands `poll` to the engine.
+    pub fn attach(poll: impl FnMut() -> Traffic + Send + 'static) -> io::Result<Self> {
+        static SOURCES: AtomicU64 = AtomicU64::new(0);
+        let source = Self { engine: Engine::get()?, number: SOURCES.fetch_add(1, Relaxed) };
+        source.engine.board.polls.lock().expect("polls do not panic").push((source.number, Box::new(poll)));
+        Ok(source)
+    }
+
+    /// What to ring after starting something that the poll function will report.
+    pub fn alarm(&self) -> &Arc<Alarm> {
+        &self.engine.board.alarm
+    }
+
+    /// What the engine has cost so far.
+    pub fn stats(&self) -> ProgressStats {
+        let cpu = self.engine.thread.as_ref().and_then(|thread| seat::cpu_time(thread.as_pthread_t()));
+        ProgressStats { polls: self.engine.board.count.load(Relaxed), cpu: cpu.unwrap_or_default() }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::sync::mpsc;
-
-    use super::*;
-
-    const SOON: Duration = Duration::from_secs(10);
-    const A_WHILE: Duration = Duration::from_millis(50);
-
-    #[test]
-    fn it_polls_from_a_wake_up_until_nothing_is_outstanding_and_at_no_other_time() {
-        let (polled, polls) = mpsc::channel();
-        let mut count = 0;
-        let progress = Progress::start(move || {
-            count += 1;
-            polled.send(count).unwrap();
-            if count % 3 == 0 { Traffic::None } else { Traffic::Outstanding }
-        })
-        .unwrap();
-        for round in [[1, 2, 3], [4, 5, 6]] {
-            assert!(polls.recv_timeout(A_WHILE).is_err());
-            progress.wake();
-            assert_eq!(round.map(|_| polls.recv_timeout(SOON).unwrap()), round);
-        }
-    }
-
-    #[test]
-    fn dropping_it_ends_the_thread_in_the_middle_of_traffic() {
-        let (polled, polls) = mpsc::channel();
-        let progress =
-            Progress::start(move || polled.send(()).map_or(Traffic::None, |()| Traffic::Outstanding)).unwrap();
-        progress.wake();
-        polls.recv_timeout(SOON).unwrap();
-        drop(progress);
-        polls.try_iter().for_each(drop);
-        assert_eq!(polls.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+impl Drop for Source {
+    fn drop(&mut self) {
+        self.engine.board.polls.lock().expect("polls do not panic").retain(|(number, _)| *number != self.number);
     }
 }

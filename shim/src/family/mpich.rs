@@ -30,7 +30,10 @@ pub fn myself() -> Word {
     0x4400_0001
 }
 
-#[cfg(sessions)]
+pub fn request_null() -> Handle {
+    0x2c00_0000
+}
+
 pub fn int() -> Word {
     0x4c00_0405
 }

@@ -29,7 +29,10 @@ pub fn myself() -> Word {
     handle(c"ompi_mpi_comm_self")
 }
 
-#[cfg(sessions)]
+pub fn request_null() -> Handle {
+    handle(c"ompi_request_null")
+}
+
 pub fn int() -> Word {
     handle(c"ompi_mpi_int")
 }

@@ -125,7 +125,7 @@ impl Outbox {
                     jobs.fetch_sub(1, SeqCst);
                 }
             };
-            std::thread::Builder::new().name("fatnode-worker".into()).spawn(work).expect("a thread for deferred work");
+            fatnode_node::thread::spawn("fatnode-worker", work).expect("a thread for deferred work");
             worker
         });
         self.jobs.fetch_add(1, SeqCst);

@@ -55,7 +55,7 @@ impl ServerThread {
         serve: impl FnOnce() -> Result<Ending, Box<Server>> + Send + 'static,
     ) -> Result<Self> {
         let alive = interrupt::Guard::new();
-        let thread = std::thread::Builder::new().name("fatnode-server".into()).spawn(move || {
+        let thread = fatnode_node::thread::spawn("fatnode-server", move || {
             // A client would wait for ever for a server that has panicked, as its process lives on.
             let ending = std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).unwrap_or(Ok(Ending::Stopped));
             drop(alive);

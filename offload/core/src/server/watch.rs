@@ -47,7 +47,7 @@ impl Watch {
     ) -> std::io::Result<Self> {
         let state = Arc::new(State { running: IDLE.into(), ended: false.into(), server_reports: false.into() });
         let watch = Self { state: state.clone(), load };
-        std::thread::Builder::new().name("fatnode-watch".into()).spawn(move || {
+        fatnode_node::thread::spawn("fatnode-watch", move || {
             interrupt::wait_until(|| interrupt::is_requested() || state.ended.load(SeqCst));
             doorbell[0].ring();
             let server_reports = state.server_reports.lock().expect("no panic under this lock");

@@ -8,17 +8,17 @@ use std::time::Duration;
 
 use fatnode_offload_core::network::Uplink;
 use fatnode_offload_core::wire::{self, CallMessage, ReplyHeader};
-use fatnode_progress_engine::{Progress, Traffic};
+use fatnode_progress_engine::{Size, Source, Table, Traffic};
 
 use super::wire::{CALL, INPUT, Letter, REPLY, Trailer, Transfers, Wire, sweep};
 
 pub struct MpiUplink {
     rank: c_int,
     flights: Arc<Mutex<Flights>>,
-    /// Whether MPI allows a thread that moves data while the client computes.
+    /// Whether MPI allows a thread that moves data while the client computes, and the shim has none.
     may_use_thread: bool,
     /// Started by the first call that needs it.
-    progress: Option<Progress>,
+    progress: Option<Source>,
 }
 
 /// The bulk data of one call.
@@ -51,6 +51,7 @@ impl MpiUplink {
             landed: VecDeque::new(),
             free_tags: Vec::new(),
         };
+        let may_use_thread = may_use_thread && Table::stats_of_shim().is_none();
         Self { rank: rank as c_int, flights: Arc::new(Mutex::new(flights)), may_use_thread, progress: None }
     }
 
@@ -62,10 +63,10 @@ impl MpiUplink {
         if self.may_use_thread && self.progress.is_none() {
             let flights = self.flights.clone();
             // While the lock is taken, the client is in MPI itself.
-            let poll = move || flights.try_lock().map_or(Traffic::Outstanding, |mut flights| flights.advance());
-            self.progress = Progress::start(poll).ok();
+            let poll = move || flights.try_lock().map_or(Traffic::Attended, |mut flights| flights.advance());
+            self.progress = Source::attach(poll).ok();
         }
-        self.progress.iter().for_each(Progress::wake);
+        self.progress.iter().for_each(|source| source.alarm().ring(Size::Large));
     }
 }
 

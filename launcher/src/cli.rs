@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::colocate::request::Colocate;
 use crate::probes::Probe;
 use crate::report::Comparison;
 use crate::plan::Request;
@@ -23,6 +24,8 @@ pub struct Cli {
 pub enum Command {
     /// Run an MPI program, with servers on spare cores or nodes
     Run(Box<Run>),
+    /// Run several MPI programs, or an ensemble, on the same nodes
+    Colocate(Box<Colocate>),
     /// Make the reports of earlier results again, compare them, and fit models to their times
     Report(Comparison),
     /// Show the cores that fatnode may use on this node

@@ -17,6 +17,7 @@ mod report;
 mod run;
 mod shim;
 mod signals;
+mod study;
 mod topology;
 
 use std::process::ExitCode;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
     }
     let status = match command {
         Command::Run(options) => run::run(&options),
+        Command::Colocate(options) => colocate::colocate(&options),
         Command::Report(comparison) => comparison.run().map(|()| 0),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),

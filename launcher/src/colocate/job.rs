@@ -46,9 +46,22 @@ pub struct App {
     pub demand: Demand,
     /// The buffer budget of its offload engine on each node.
     pub buffer: Option<u64>,
+    /// What a member of an ensemble leaves behind when it has succeeded.
+    pub done_file: Option<PathBuf>,
 }
 
 impl App {
+    pub(super) fn missing_done_file(&self) -> Option<&Path> {
+        self.done_file.as_deref().filter(|file| !file.exists())
+    }
+
+    /// What the search for its executable depends on.
+    pub(super) fn lookup(&self) -> impl PartialEq {
+        let typed = Path::new(&self.command[0]);
+        let is_relative = typed.is_relative() && typed.components().count() > 1;
+        (typed, is_relative.then_some(&self.directory), self.environment.iter().find(|(name, _)| name == "PATH"))
+    }
+
     pub(super) fn program(&self, logs: &Path, shim: Duties) -> Program {
         let ranks = self.demand.ranks.to_string();
         let expand =

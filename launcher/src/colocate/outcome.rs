@@ -57,6 +57,27 @@ pub enum Fate {
     NotStarted,
 }
 
+impl Fate {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed { .. } => "failed",
+            Self::Stopped => "stopped",
+            Self::Skipped => "skipped",
+            Self::NotStarted => "not started",
+        }
+    }
+
+    /// `None` for a program that has not come to an end of its own.
+    pub fn status(&self) -> Option<u8> {
+        match *self {
+            Self::Succeeded | Self::Skipped => Some(0),
+            Self::Failed { status, .. } => Some(status),
+            Self::Stopped | Self::NotStarted => None,
+        }
+    }
+}
+
 impl Outcomes {
     /// Of one MPI job that ran `apps`.
     pub(super) fn of(launch: &Launch, apps: &[App], Outcome { journal, .. }: Outcome) -> Self {

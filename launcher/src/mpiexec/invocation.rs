@@ -37,52 +37,68 @@ impl Mpiexec {
     /// Starts so many agents on each host of `spread`. Unless `name_hosts`, that is just this node.
     pub fn invocation(&self, spread: &Spread, name_hosts: bool) -> Result<Invocation> {
         let mut storage = File::from(memfd_create("fatnode-hosts", MFdFlags::MFD_CLOEXEC)?);
-        let host_file = name_hosts.then(|| self.host_file(&spread.parts.concat()));
+        let host_file = name_hosts.then(|| self.host_file(spread));
         storage.write_all(host_file.as_deref().unwrap_or_default().as_bytes())?;
         let path = name_hosts.then(|| format!("/proc/{}/fd/{}", process::id(), storage.as_raw_fd()));
 
-        let mut command = Command::new(&self.command);
-        command.arg("-n").arg(spread.hosts.iter().map(|(_, ranks)| ranks).sum::<usize>().to_string());
-        match self.kind {
-            Kind::OpenMpi => for_open_mpi(&mut command, path),
-            Kind::Hydra => for_hydra(&mut command, path),
-            Kind::Srun => for_srun(&mut command, path, self.step),
-        }
+        // To `srun`, a `:` would mean a heterogeneous job. Its host file alone orders the ranks.
+        let parts = if self.kind == Kind::Srun { std::slice::from_ref(&spread.hosts) } else { &spread.parts };
         let agent: OsString = env::current_exe().context("cannot find fatnode's own executable")?.into();
-        command.args(&self.options).arg(agent).arg("agent");
+        let mut command = Command::new(&self.command);
+        for (position, part) in parts.iter().enumerate() {
+            command.args((position > 0).then_some(":"));
+            command.arg("-n").arg(part.iter().map(|(_, ranks)| ranks).sum::<usize>().to_string());
+            if position == 0 {
+                match self.kind {
+                    Kind::OpenMpi => for_open_mpi(&mut command, path.as_deref(), parts.len() > 1),
+                    Kind::Hydra => for_hydra(&mut command, path.as_deref()),
+                    Kind::Srun => for_srun(&mut command, path.as_deref(), self.step),
+                }
+                command.args(&self.options);
+            }
+            if self.kind == Kind::OpenMpi {
+                export_for_open_mpi(&mut command, name_hosts);
+            }
+            command.arg(&agent).arg("agent");
+        }
         Ok(Invocation { command, host_file, _storage: storage })
     }
 
-    fn host_file(&self, spread: &[(String, usize)]) -> String {
+    fn host_file(&self, spread: &Spread) -> String {
         let lines = |(host, ranks): &(String, usize)| match self.kind {
-            Kind::OpenMpi => format!("{host} slots={ranks}\n"),
+            Kind::OpenMpi if spread.parts.len() == 1 => format!("{host} slots={ranks}\n"),
             Kind::Hydra => format!("{host}:{ranks}\n"),
-            Kind::Srun => format!("{host}\n").repeat(*ranks),
+            Kind::OpenMpi | Kind::Srun => format!("{host}\n").repeat(*ranks),
         };
-        spread.iter().map(lines).collect()
+        spread.parts.iter().flatten().map(lines).collect()
     }
 }
 
-fn for_open_mpi(command: &mut Command, host_file: Option<String>) {
+/// If `by_line`, the host file has a line for each rank.
+fn for_open_mpi(command: &mut Command, host_file: Option<&str>, by_line: bool) {
     // The plan has counted the cores already, and the agents pin.
-    command.args(["--oversubscribe", "--bind-to", "none", "-x", Contact::VARIABLE]);
+    command.args(["--oversubscribe", "--bind-to", "none"]);
     let Some(path) = host_file else { return };
-    command.args(["--map-by", "slot", "--hostfile", &path]);
-    for name in ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| env::var_os(name).is_some()) {
-        command.args(["-x", name]);
-    }
+    let mapping = if by_line { ["seq", "--default-hostfile"] } else { ["slot", "--hostfile"] };
+    command.arg("--map-by").args(mapping).arg(path);
     // Otherwise Open MPI 4 widens the agents' affinity to the whole node.
     command.env("OMPI_MCA_rtc", "^hwloc");
 }
 
-fn for_hydra(command: &mut Command, host_file: Option<String>) {
+/// What the agents need. It holds for one part of the command line.
+fn export_for_open_mpi(command: &mut Command, to_other_hosts: bool) {
+    let paths = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter(|name| to_other_hosts && env::var_os(name).is_some());
+    command.args([Contact::VARIABLE].into_iter().chain(paths).flat_map(|name| ["-x", name]));
+}
+
+fn for_hydra(command: &mut Command, host_file: Option<&str>) {
     command.env("I_MPI_PIN", "off").env_remove("HYDRA_BINDING");
     if let Some(path) = host_file {
-        command.args(["-machinefile", &path]).env("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off");
+        command.args(["-machinefile", path]).env("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off");
     }
 }
 
-fn for_srun(command: &mut Command, host_file: Option<String>, step: Step) {
+fn for_srun(command: &mut Command, host_file: Option<&str>, step: Step) {
     command.args(step.options()).args(["--cpu-bind=none", "--wait=0", "--input=0", "--export=ALL"]);
     for name in SLURM_SHAPE.into_iter().filter(|name| env::var_os(name).is_some()) {
         command.env_remove(name);

@@ -31,7 +31,7 @@ use shares::Share;
 const MAX_RANKS_PER_HOST: usize = 4096;
 
 /// Where every rank of a job runs.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// The hosts that have ranks, in the order of those ranks.
     pub hosts: Vec<HostPlan>,

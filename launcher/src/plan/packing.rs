@@ -1,11 +1,12 @@
 //! Hands out cores to the members of an ensemble, and takes them back.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::{Demand, HostPlan, Role, Seat};
+use super::deal::Deal;
+use super::{Demand, HostPlan, MAX_RANKS_PER_HOST, Plan, Role, Seat};
 use crate::hosts::Host;
 use crate::topology::{Node, cpus_of};
 
@@ -17,8 +18,13 @@ pub struct Packer<'a> {
     roomiest: BTreeSet<(Reverse<usize>, usize)>,
     /// The most cores and slots that a host has.
     largest: (usize, usize),
+    /// Whether a member that is too large for all hosts may have them to itself.
+    oversubscribe: bool,
+    /// How many members have berths.
+    members: usize,
 }
 
+#[derive(Default)]
 struct Free {
     /// Positions in the node's cores, ascending.
     cores: Vec<usize>,
@@ -29,12 +35,12 @@ struct Free {
 pub struct Berth {
     pub host: usize,
     cores: Vec<usize>,
-    ranks: usize,
+    slots: usize,
     pub plan: HostPlan,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(hosts: &'a [Host], nodes: &'a [&'a Node]) -> Self {
+    pub fn new(hosts: &'a [Host], nodes: &'a [&'a Node], oversubscribe: bool) -> Self {
         let all = |(host, node): (&Host, &&Node)| Free {
             cores: (0..node.cores.len()).collect(),
             slots: host.slots.unwrap_or(usize::MAX),
@@ -42,32 +48,44 @@ impl<'a> Packer<'a> {
         let free = hosts.iter().zip(nodes).map(all).collect_vec();
         let roomiest = free.iter().enumerate().map(|(at, free)| free.key(at)).collect();
         let largest = free.iter().map(|free| (free.cores.len(), free.slots)).max().unwrap_or_default();
-        Self { hosts, nodes, free, roomiest, largest }
+        Self { hosts, nodes, free, roomiest, largest, oversubscribe, members: 0 }
     }
 
     /// Cores for a member, if enough are free. It spans hosts only if no single one could hold it.
     pub fn take(&mut self, demand: &Demand) -> Option<Vec<Berth>> {
-        let fits_on_one = demand.ranks_on(self.largest.0).min(self.largest.1) >= demand.ranks;
-        let (mut shares, mut left) = (Vec::new(), demand.ranks);
-        for &(_, at) in &self.roomiest {
-            let ranks = demand.ranks_on(self.free[at].cores.len()).min(self.free[at].slots).min(left);
-            if ranks == 0 {
-                break;
-            } else if ranks == left || !fits_on_one {
-                shares.push((at, ranks));
-                left -= ranks;
-            } else if ranks < self.free[at].slots {
-                break;
-            }
+        let per_host = demand.ranks.div_ceil(self.hosts.len()) + demand.servers_per_node;
+        let berths = match self.shares(demand) {
+            Some(shares) => shares.into_iter().sorted().map(|(at, ranks)| self.berth(at, demand, ranks)).collect(),
+            None if self.oversubscribe && self.members == 0 && per_host <= MAX_RANKS_PER_HOST => self.crowd(demand),
+            None => return None,
+        };
+        self.members += 1;
+        Some(berths)
+    }
+
+    /// Hosts, each with its number of ranks.
+    fn shares(&self, demand: &Demand) -> Option<Vec<(usize, usize)>> {
+        let room = |&(_, at): &(_, usize)| (at, demand.ranks_on(self.free[at].cores.len()).min(self.free[at].slots));
+        let mut open = self.roomiest.iter().map(room).take_while(|(_, room)| *room > 0);
+        if demand.ranks_on(self.largest.0).min(self.largest.1) >= demand.ranks {
+            let mut roomy = open.take_while(|(at, _)| demand.ranks_on(self.free[*at].cores.len()) >= demand.ranks);
+            return roomy.find(|(_, room)| *room >= demand.ranks).map(|(at, _)| vec![(at, demand.ranks)]);
         }
-        (left == 0).then(|| shares.into_iter().sorted().map(|(at, ranks)| self.berth(at, demand, ranks)).collect())
+        let (mut shares, mut left) = (Vec::new(), demand.ranks);
+        while left > 0 {
+            let (at, room) = open.next()?;
+            shares.push((at, room.min(left)));
+            left -= room.min(left);
+        }
+        Some(shares)
     }
 
     pub fn release(&mut self, berths: Vec<Berth>) {
-        for Berth { host, cores, ranks, .. } in berths {
+        self.members -= 1;
+        for Berth { host, cores, slots, .. } in berths {
             self.change(host, |free| {
                 free.cores = free.cores.iter().copied().merge(cores).collect();
-                free.slots += ranks;
+                free.slots += slots;
             });
         }
     }
@@ -89,13 +107,42 @@ impl<'a> Packer<'a> {
         let places = places.chain(for_servers.chunks(1).map(|cores| (Role::Server, cores)));
         let seats = places.map(|(role, cores)| Seat { program: 0, role, cpus: cpus_of(cores) }).collect();
         let plan = HostPlan { name: self.hosts[host].name.clone(), pinned: true, crowded: false, seats };
-        Berth { host, cores, ranks, plan }
+        Berth { host, cores, slots: ranks, plan }
+    }
+
+    /// All of every host, unpinned.
+    fn crowd(&mut self, demand: &Demand) -> Vec<Berth> {
+        let shares = Deal::new(demand.ranks, self.hosts.len()).up_to(|_| demand.ranks).counts;
+        let berths = shares.into_iter().enumerate().filter(|(_, ranks)| *ranks > 0).map(|(host, ranks)| {
+            let mut taken = Free::default();
+            self.change(host, |free| std::mem::swap(free, &mut taken));
+            let roles = [vec![Role::App; ranks], vec![Role::Server; demand.servers_per_node]].concat();
+            let seats = roles.into_iter().map(|role| Seat { program: 0, role, cpus: cpus_of(&self.nodes[host].cores) });
+            let plan =
+                HostPlan { name: self.hosts[host].name.clone(), pinned: false, crowded: true, seats: seats.collect() };
+            Berth { host, cores: taken.cores, slots: taken.slots, plan }
+        });
+        berths.collect()
     }
 
     fn change(&mut self, host: usize, change: impl FnOnce(&mut Free)) {
         self.roomiest.remove(&self.free[host].key(host));
         change(&mut self.free[host]);
         self.roomiest.insert(self.free[host].key(host));
+    }
+}
+
+impl Berth {
+    /// One plan for `members`, which are its programs.
+    pub fn together(members: Vec<Vec<Self>>) -> Plan {
+        let mut hosts = BTreeMap::new();
+        for (program, berths) in members.into_iter().enumerate() {
+            for Self { host, mut plan, .. } in berths {
+                let seats = std::mem::take(&mut plan.seats).into_iter().map(|seat| Seat { program, ..seat });
+                hosts.entry(host).or_insert(plan).seats.extend(seats);
+            }
+        }
+        Plan { hosts: hosts.into_values().collect(), by_program: false }
     }
 }
 

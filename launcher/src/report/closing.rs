@@ -7,7 +7,7 @@ use std::path::Path;
 use comfy_table::{Table, presets};
 use itertools::Itertools;
 
-use super::{counted, say};
+use super::{counted, profile, say};
 use crate::colocate::{App, AppOutcome, Colocation, Fate, Outcomes};
 use crate::program::Input;
 use crate::topology::ranges;
@@ -24,19 +24,11 @@ pub fn print(job: &Colocation, outcomes: &Outcomes, is_ensemble: bool) {
     let fates = fates.into_iter().sorted().rev().map(|(fate, count)| format!("{count} {fate}")).join(", ");
     let all = counted(job.apps.len(), if is_ensemble { "member" } else { "program" });
     say(format_args!("{all} in {:.2?}: {fates}{}", outcomes.wall, table(job, outcomes)));
+    profile::show(outcomes.apps.iter().flat_map(|app| &app.ranks));
     say(format_args!("logs and results are in {}", job.logs.display()));
 
     outcomes.causes.iter().take(SHOWN_ROWS).for_each(say);
-    let failed = outcomes.apps.iter().filter(|app| matches!(app.fate, Fate::Failed { .. })).collect_vec();
-    // MPI ends a job on a fatal error without telling whose it was, but the logs do.
-    let stopped = outcomes.apps.iter().filter(|app| app.fate == Fate::Stopped && outcomes.brought_down && failed.is_empty());
-    for app in failed.iter().copied().chain(stopped).take(SHOWN_FAILURES) {
-        for log in [&app.stdout, &app.stderr] {
-            if let Some(lines) = last_lines(log).ok().filter(|lines| !lines.is_empty()) {
-                say(format_args!("the end of {}:\n{lines}", log.display()));
-            }
-        }
-    }
+    last_output(outcomes).iter().for_each(say);
     if outcomes.brought_down {
         say("that has ended the whole MPI job; with --isolate, each program is a job of its own and the others go on");
     }
@@ -45,9 +37,22 @@ pub fn print(job: &Colocation, outcomes: &Outcomes, is_ensemble: bool) {
     }
 }
 
+/// The ends of the logs of the first programs that have failed.
+pub fn last_output(outcomes: &Outcomes) -> Vec<String> {
+    let runs = outcomes.apps.iter().chain(outcomes.restarts.iter().map(|(_, app)| app));
+    let failed = runs.filter(|app| matches!(app.fate, Fate::Failed { .. })).collect_vec();
+    // MPI ends a job on a fatal error without telling whose it was, but the logs do.
+    let stopped =
+        outcomes.apps.iter().filter(|app| app.fate == Fate::Stopped && outcomes.brought_down && failed.is_empty());
+    let logs = failed.iter().copied().chain(stopped).take(SHOWN_FAILURES).flat_map(|app| [&app.stdout, &app.stderr]);
+    let ends = logs.filter_map(|log| Some((log, last_lines(log).ok().filter(|lines| !lines.is_empty())?)));
+    ends.map(|(log, lines)| format!("the end of {}:\n{lines}", log.display())).collect()
+}
+
 fn table(job: &Colocation, outcomes: &Outcomes) -> String {
     let needs_attention = |outcome: &AppOutcome| matches!(outcome.fate, Fate::Failed { .. } | Fate::Stopped);
-    let rows = job.apps.iter().zip(&outcomes.apps).filter(|(_, outcome)| job.apps.len() <= SHORT || needs_attention(outcome));
+    let rows =
+        job.apps.iter().zip(&outcomes.apps).filter(|(_, outcome)| job.apps.len() <= SHORT || needs_attention(outcome));
     let rows = rows.collect_vec();
     if rows.is_empty() {
         return String::new();
@@ -57,7 +62,11 @@ fn table(job: &Colocation, outcomes: &Outcomes) -> String {
     table.set_header(["name", "ranks", "CPUs", "status", "wall time", "logs", "directory", "input", "environment"]);
     table.add_rows(rows.iter().take(SHOWN_ROWS).map(|(app, outcome)| row(app, outcome).map(|cell| printable(&cell))));
     let more = rows.len().saturating_sub(SHOWN_ROWS);
-    format!("\n{}{}", table.trim_fmt(), if more > 0 { format!("\n and {more} more in result.json") } else { String::new() })
+    format!(
+        "\n{}{}",
+        table.trim_fmt(),
+        if more > 0 { format!("\n and {more} more in result.json") } else { String::new() }
+    )
 }
 
 fn row(app: &App, outcome: &AppOutcome) -> [String; 9] {
@@ -80,14 +89,22 @@ fn row(app: &App, outcome: &AppOutcome) -> [String; 9] {
         },
         if hosts.is_empty() { "-".to_owned() } else { format!("{:.2} s", outcome.wall.as_secs_f64()) },
         format!("{}.out, .err", app.name),
-        app.directory.strip_prefix(here).map_or(app.directory.clone(), |below| Path::new(".").join(below)).display().to_string(),
+        app.directory
+            .strip_prefix(here)
+            .map_or(app.directory.clone(), |below| Path::new(".").join(below))
+            .display()
+            .to_string(),
         match &app.input {
             Input::Nothing => "-".to_owned(),
             Input::Inherited => "fatnode's".to_owned(),
             Input::File(file) => file.display().to_string(),
         },
         // Values may be long, or secret.
-        if app.environment.is_empty() { "-".to_owned() } else { app.environment.iter().map(|(name, _)| name.display()).join(" ") },
+        if app.environment.is_empty() {
+            "-".to_owned()
+        } else {
+            app.environment.iter().map(|(name, _)| name.display()).join(" ")
+        },
     ]
 }
 

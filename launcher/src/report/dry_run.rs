@@ -12,12 +12,18 @@ use serde::Serialize;
 use super::result::Placement;
 use super::{FORMAT, counted, drawing, print, print_json};
 use crate::job::Job;
+use crate::mpiexec::Invocation;
 use crate::plan::{HostPlan, Plan, Role};
 use crate::topology::Node;
 
 const LEGEND: &str = "A application (a: the same rank's other cores)   S server   R reserved   * shared   . idle";
+const COLOCATED_LEGEND: &str = "A, B, ... programs (a: the same rank's other cores)   S server   * shared   . idle";
+/// Those of the programs. They repeat in a large ensemble.
+const LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQTUVWXYZ";
 /// How many lines of the host file to show.
 const SHOWN_LINES: usize = 8;
+/// How many unlike hosts to draw. `--json` has all.
+const SHOWN_HOSTS: usize = 32;
 
 #[derive(Serialize)]
 struct DryRun<'a> {
@@ -28,10 +34,36 @@ struct DryRun<'a> {
     host_file: Option<&'a str>,
 }
 
+/// A job that is not to be started.
+pub struct Preview<'a> {
+    pub job: &'a Job<'a>,
+    pub node: &'a Node,
+    pub plan: &'a Plan,
+    /// That of the first of so many `launches`.
+    pub invocation: Invocation,
+    pub launches: usize,
+    pub reserved_cores: usize,
+    pub buffer: Option<u64>,
+}
+
 pub fn dry_run(job: &Job, reserved_cores: usize, buffer: Option<u64>) -> Result<()> {
-    let node = Node::described()?;
-    let plan = (job.planner)(&vec![&node; job.hosts.len()])?;
-    let invocation = job.invocation(&plan.spread())?;
+    let node = &Node::described()?;
+    let plan = &(job.planner)(&vec![node; job.hosts.len()])?;
+    print_preview(&Preview {
+        job,
+        node,
+        plan,
+        invocation: job.invocation(&plan.spread())?,
+        launches: 1,
+        reserved_cores,
+        buffer,
+    })
+}
+
+pub fn print_preview(
+    &Preview { job, node, plan, ref invocation, launches, reserved_cores, buffer }: &Preview,
+) -> Result<()> {
+    let is_colocated = job.programs.iter().any(|program| program.logs.is_some());
     let buffer_bytes = buffer.unwrap_or_else(memory::default_budget);
     let (command, host_file) = (words(&invocation.command), invocation.host_file.as_deref());
     if job.options.json {
@@ -48,25 +80,30 @@ pub fn dry_run(job: &Job, reserved_cores: usize, buffer: Option<u64>) -> Result<
     lines.push(format!(
         "{}: {}",
         if job.hosts_are_named { "each taken to be like this node" } else { "this node" },
-        drawing::headline(&node)
+        drawing::headline(node)
     ));
-    for alike in plan.hosts.chunk_by(|a, b| a.seats == b.seats) {
+    for alike in plan.hosts.chunk_by(|a, b| a.seats == b.seats).take(SHOWN_HOSTS) {
         let names = match alike {
             [first, .., last] => format!("each of the {} hosts from {} to {}", alike.len(), first.name, last.name),
             _ => alike[0].name.clone(),
         };
         let pinning = if alike[0].pinned { "" } else { ", not pinned" };
-        lines.push(format!("\n{names}: {}{pinning}\n{}", census(&alike[..1]), draw(&node, &alike[0], reserved_cores)));
+        lines.push(format!("\n{names}: {}{pinning}\n{}", census(&alike[..1]), draw(node, &alike[0], reserved_cores)));
     }
-    lines.push(format!("\n{LEGEND}\n"));
+    lines.push(format!("\n{}\n", if is_colocated { COLOCATED_LEGEND } else { LEGEND }));
     let origin = if buffer.is_some() { "" } else { " (the default; --buffer changes it)" };
-    lines.push(format!("buffer budget: {} on each node{origin}", size::show(buffer_bytes)));
+    lines.extend((!is_colocated).then(|| format!("buffer budget: {} on each node{origin}", size::show(buffer_bytes))));
+    lines.extend(job.programs.iter().take(LETTERS.len()).enumerate().map(|(position, program)| {
+        let (name, directory) = (&program.name, program.directory.display());
+        let label =
+            if is_colocated { format!("{} {name}, in {directory}", letter(position)) } else { "program".to_owned() };
+        format!("{label}: {}", quoted(program.command.iter().map(|word| text(word))))
+    }));
     lines.extend(
-        job.programs
-            .iter()
-            .map(|program| format!("program: {}", quoted(program.command.iter().map(|word| text(word))))),
+        (job.programs.len() > LETTERS.len()).then(|| format!("and {} more", job.programs.len() - LETTERS.len())),
     );
-    lines.push(format!("command: {}", quoted(command)));
+    let which = if launches > 1 { format!(" of the first of {launches} launches") } else { String::new() };
+    lines.push(format!("command{which}: {}", quoted(command)));
     if let Some(text) = host_file {
         lines.push(format!("host file ({}):", counted(text.lines().count(), "line")));
         lines.extend(
@@ -80,11 +117,12 @@ pub fn dry_run(job: &Job, reserved_cores: usize, buffer: Option<u64>) -> Result<
 }
 
 fn placement<'a>(job: &Job<'a>, plan: &'a Plan) -> Vec<Placement<'a>> {
-    let entries = plan.seats().enumerate().map(|(rank, (host, seat))| Placement {
+    let mut in_world = vec![0..; job.programs.len()];
+    let entries = plan.seats().map(|(host, seat)| Placement {
         host: &host.name,
         role: seat.role,
         app: &job.programs[seat.program].name,
-        rank,
+        rank: in_world[if plan.by_program { 0 } else { seat.program }].next().unwrap_or_default(),
         cpus: &seat.cpus,
     });
     entries.collect()
@@ -102,9 +140,13 @@ fn draw(node: &Node, host: &HostPlan, reserved_cores: usize) -> String {
         None => '.',
         Some(_) if !host.pinned => '*',
         Some(seat) if seat.role == Role::Server => 'S',
-        Some(seat) if node.cores[core].cpus.contains(&seat.cpus[0]) => 'A',
-        Some(_) => 'a',
+        Some(seat) if node.cores[core].cpus.contains(&seat.cpus[0]) => letter(seat.program),
+        Some(seat) => letter(seat.program).to_ascii_lowercase(),
     })
+}
+
+fn letter(program: usize) -> char {
+    LETTERS[program % LETTERS.len()].into()
 }
 
 /// The command as `env` would run it.

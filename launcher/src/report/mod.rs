@@ -2,6 +2,7 @@
 
 mod comparison;
 mod csv;
+pub mod closing;
 mod drawing;
 pub mod files;
 mod html;
@@ -21,7 +22,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use comparison::Comparison;
-pub use dry_run::dry_run;
+pub use dry_run::{Preview, dry_run, print_preview};
 pub use result::ResultFile;
 pub use summary::incomplete;
 
@@ -79,6 +80,7 @@ pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
     if verdict.status == 0 || apps.all(|rank| !rank.clients.is_empty()) {
         summary::lines(outcome).iter().for_each(say);
     }
+    profile::show(&outcome.journal.ranks);
     verdict.causes.iter().chain(&summary::incomplete(&outcome.journal)).for_each(say);
     file.map_or(Ok(()), |file| file.write(outcome, &verdict))?;
     Ok(verdict.status)

@@ -1,18 +1,21 @@
 //! `DIR/result.json`.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::FORMAT;
+use super::profile::Profile;
+use super::saved::Nodes;
 use super::verdict::Verdict;
+use super::{FORMAT, closing, files};
+use crate::colocate::{AppOutcome, Colocation, Mode, Outcomes};
 use crate::error::usage;
-use crate::job::{Journal, Outcome, Rank};
+use crate::job::{Outcome, Rank};
 use crate::plan::Role;
 
 #[derive(Serialize)]
@@ -30,7 +33,13 @@ struct Contents<'a> {
     exit_code: u8,
     wall_s: f64,
     causes: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    apps: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    last_output: Vec<String>,
+    profile: Vec<Profile>,
     placement: Vec<Placement<'a>>,
+    nodes: Vec<Nodes>,
     clients: Vec<Value>,
     servers: Vec<Value>,
     incomplete: Vec<Value>,
@@ -49,33 +58,59 @@ impl ResultFile {
             .map_err(|error| {
                 usage(format!("--out {}: {error}; name a directory you can write to", directory.display()))
             })?;
-        Ok(Self(path))
+        Ok(Self(directory.to_owned()))
     }
 
-    pub fn write(self, outcome: &Outcome, verdict: &Verdict) -> Result<()> {
-        let draft = self.0.with_extension("json.part");
-        let write = || -> io::Result<()> {
-            let mut file = BufWriter::new(File::create(&draft)?);
-            serde_json::to_writer_pretty(&mut file, &contents(outcome, verdict))?;
-            writeln!(file).and_then(|()| file.flush())?;
-            fs::rename(&draft, &self.0)
-        };
-        write().with_context(|| format!("cannot write {}", self.0.display()))
+    pub fn write(self, Outcome { journal, wall }: &Outcome, verdict: &Verdict) -> Result<()> {
+        let ranks: Vec<_> = journal.ranks.iter().enumerate().collect();
+        self.save(&contents(&ranks, verdict.status, *wall, &verdict.causes))
+    }
+
+    pub fn write_colocated(self, job: &Colocation, outcomes: &Outcomes) -> Result<()> {
+        let ranks = outcomes.apps.iter().flat_map(|app| &app.ranks).enumerate();
+        let is_shared = job.mode == Mode::SharedWorld;
+        let ranks: Vec<_> =
+            ranks.map(|(in_job, rank)| (if is_shared { in_job } else { rank.own_rank }, rank)).collect();
+        let apps = job.apps.iter().zip(&outcomes.apps).map(|(app, AppOutcome { fate, start, wall, .. })| {
+            json!({
+                "name": app.name,
+                "ranks": app.demand.ranks,
+                "state": fate.word().replace(' ', "_"),
+                "exit_code": fate.status(),
+                "start_s": start.as_secs_f64(),
+                "wall_s": wall.as_secs_f64(),
+                "directory": app.directory.to_string_lossy(),
+            })
+        });
+        self.save(&Contents {
+            apps: apps.collect(),
+            last_output: closing::last_output(outcomes),
+            ..contents(&ranks, outcomes.status, outcomes.wall, &outcomes.causes)
+        })
+    }
+
+    fn save(self, contents: &Contents) -> Result<()> {
+        files::save(&self.0, contents)
     }
 }
 
-fn contents<'a>(Outcome { journal, wall }: &'a Outcome, verdict: &'a Verdict) -> Contents<'a> {
-    let placement = journal.ranks.iter().enumerate();
+/// Each of `ranks` comes with its number in the world that it sees.
+fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, causes: &'a [String]) -> Contents<'a> {
     Contents {
         format: FORMAT,
-        exit_code: verdict.status,
+        exit_code,
         wall_s: wall.as_secs_f64(),
-        causes: &verdict.causes,
-        placement: placement
-            .map(|(rank, Rank { host, role, app, cpus, .. })| Placement { host, role: *role, app, rank, cpus })
+        causes,
+        apps: Vec::new(),
+        last_output: Vec::new(),
+        profile: Profile::all(ranks.iter().map(|(_, rank)| *rank)),
+        nodes: Nodes::of(ranks.iter().filter_map(|(_, rank)| Some((rank.host.as_str(), rank.node.as_deref()?)))),
+        placement: ranks
+            .iter()
+            .map(|&(rank, Rank { host, role, app, cpus, .. })| Placement { host, role: *role, app, rank, cpus })
             .collect(),
         clients: rows(
-            journal,
+            ranks,
             |rank| &rank.clients,
             |rank, client| {
                 let causes =
@@ -92,7 +127,7 @@ fn contents<'a>(Outcome { journal, wall }: &'a Outcome, verdict: &'a Verdict) ->
             },
         ),
         servers: rows(
-            journal,
+            ranks,
             |rank| &rank.servers,
             |rank, server| {
                 let (busy, lifetime) = (server.busy.as_secs_f64(), server.lifetime.as_secs_f64());
@@ -100,19 +135,20 @@ fn contents<'a>(Outcome { journal, wall }: &'a Outcome, verdict: &'a Verdict) ->
             },
         ),
         incomplete: rows(
-            journal,
+            ranks,
             |rank| rank.incomplete.as_deref().unwrap_or_default(),
             |rank, work| json!({ "server": rank, "client": work.client, "handler": work.handler, "calls": work.calls }),
         ),
-        failures: rows(
-            journal,
-            |rank| rank.failure.as_slice(),
-            |rank, reason| json!({ "rank": rank, "reason": reason }),
-        ),
+        failures: rows(ranks, |rank| rank.failure.as_slice(), |rank, reason| json!({ "rank": rank, "reason": reason })),
     }
 }
 
-/// A row for each of every rank's `items`.
-fn rows<T>(journal: &Journal, items: fn(&Rank) -> &[T], row: fn(usize, &T) -> Value) -> Vec<Value> {
-    journal.each(items).map(|(rank, item)| row(rank, item)).collect()
+/// A row for each of every rank's `items`, which also names its program.
+fn rows<T>(ranks: &[(usize, &Rank)], items: fn(&Rank) -> &[T], row: fn(usize, &T) -> Value) -> Vec<Value> {
+    let all = ranks.iter().flat_map(|&(number, rank)| items(rank).iter().map(move |item| (row(number, item), rank)));
+    let named = all.map(|(mut row, rank)| {
+        row["app"] = json!(rank.app);
+        row
+    });
+    named.collect()
 }

@@ -60,3 +60,8 @@ pub fn time<T>(work: impl FnOnce() -> T) -> f64 {
     drop(result);
     seconds
 }
+
+/// A fixed amount of arithmetic for each round.
+pub fn compute(rounds: u64) {
+    std::hint::black_box((0..rounds).fold(std::hint::black_box(0.3f64), |x, _| 3.7 * x * (1.0 - x)));
+}

@@ -13,7 +13,7 @@ fn main() {
     let compiler = env::var("MPICC").unwrap_or_else(|_| "mpicc".to_owned());
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let header = Header::read(&compiler, &out);
-    fs::write(out.join("wrappers.rs"), wrappers::generate(&header.functions)).expect("OUT_DIR is writable");
+    fs::write(out.join("wrappers.rs"), wrappers::generate(&header)).expect("OUT_DIR is writable");
 
     for file in &header.files {
         println!("cargo::rerun-if-changed={file}");

@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use crate::header::{Functions, Parameter};
+use crate::header::{Header, Parameter};
 
-pub fn generate(functions: &Functions) -> String {
+pub fn generate(header: &Header) -> String {
     let mut code = String::new();
-    for (name, kinds) in functions {
-        let Some(handler) = handler(name) else { continue };
+    for (name, kinds) in &header.functions {
+        let Some(handler) = handler(name, header.is_open_mpi) else { continue };
         let parameters: Vec<_> = (0..kinds.len()).map(|index| format!("a{index}")).collect();
         let argument = |(parameter, &kind): (&String, &Parameter)| {
             if kind == Parameter::Comm { format!("world::own({parameter})") } else { parameter.clone() }
@@ -18,8 +18,10 @@ pub fn generate(functions: &Functions) -> String {
             Some(effect) if handler == "call::forward" => {
                 format!("call::tracked[{arguments}], traffic::Effect::{effect}")
             }
-            Some(effect) => format!("call::tracked_io[{arguments}], traffic::Effect::{effect}"),
-            None => format!("{handler}[{arguments}]"),
+            Some(effect) if handler == "call::forward_io" => {
+                format!("call::tracked_io[{arguments}], traffic::Effect::{effect}")
+            }
+            _ => format!("{handler}[{arguments}]"),
         };
         for prefix in ["", "P"] {
             writeln!(code, "export!({prefix}{name}({parameters}) => {call});").expect("a string grows");
@@ -57,7 +59,7 @@ fn effect(name: &str, kinds: &[Parameter]) -> Option<String> {
 }
 
 /// The shim's function that takes the call, or `None` if the call is to go straight to MPI.
-fn handler(name: &str) -> Option<&'static str> {
+fn handler(name: &str, is_open_mpi: bool) -> Option<&'static str> {
     let is_conversion = ["_c2f", "_f2c", "_toint", "_fromint"].iter().any(|suffix| name.ends_with(suffix));
     Some(match name {
         "MPI_Init" => "start::init",
@@ -72,6 +74,9 @@ fn handler(name: &str) -> Option<&'static str> {
         "MPI_Comm_create_keyval" | "MPI_Keyval_create" | "MPIX_Comm_create_keyval_x" => "callbacks::create_keyval",
         "MPI_Comm_create_errhandler" | "MPI_Errhandler_create" => "callbacks::create_errhandler",
         "MPIX_Comm_create_errhandler_x" => "callbacks::create_extended_errhandler",
+        "MPIX_Grequest_class_create" => "family::file_requests::create_class",
+        "MPIX_Grequest_class_allocate" => "family::file_requests::allocate",
+        "MPI_Grequest_complete" if !is_open_mpi => "family::file_requests::complete",
         "MPI_Session_init" => "sessions::init",
         "MPI_Session_finalize" => "sessions::finalize",
         "MPI_Group_from_session_pset" => "sessions::group",

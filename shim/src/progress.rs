@@ -79,7 +79,11 @@ pub unsafe fn start() {
     let test = move || {
         let (mut request, mut done): (Word, c_int) = (receive, 0);
         // SAFETY: the receive is pending until the engine has stopped, and the gate keeps other threads out.
-        unsafe { mpi!(PMPI_Test(&raw mut request, &raw mut done, family::STATUS_IGNORE)) };
+        unsafe {
+            mpi!(PMPI_Test(&raw mut request, &raw mut done, family::STATUS_IGNORE));
+            #[cfg(not(open_mpi))]
+            family::file_requests::poll();
+        }
     };
     let source = Source::attach(move || {
         INSIDE.set(true);
@@ -112,6 +116,12 @@ static TABLE: Table = Table { stats };
 extern "C" fn stats(figures: &mut [u64; 2]) -> bool {
     let stats = ENGINE.lock().expect("no panic under this lock").as_ref().map(|engine| engine.source.stats());
     stats.map(|stats| *figures = [stats.polls, stats.cpu.as_nanos() as u64]).is_some()
+}
+
+/// Whether there is an engine, and this thread is in the middle of an MPI call.
+#[cfg(not(open_mpi))]
+pub fn is_inside() -> bool {
+    INSIDE.get()
 }
 
 /// One outermost call of the program's, during which the engine stays out of MPI.

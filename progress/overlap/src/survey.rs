@@ -53,7 +53,7 @@ impl Survey {
     pub fn run(
         &self,
         world: &SimpleCommunicator,
-        mut report: impl FnMut(&Case, Result<OverlapTimes, String>),
+        mut report: impl FnMut(Result<OverlapTimes, String>),
     ) -> Result<(), Corrupted> {
         // Ranks are dealt to the nodes in turn, so that neighbours are on different ones.
         let node = world.split_shared(0);
@@ -80,7 +80,7 @@ impl Survey {
             {
                 seconds_per_byte = Some((case.pattern, quantile(&times.network, 0.5) / case.bytes as f64));
             }
-            report(case, times);
+            report(times);
         }
         Ok(())
     }

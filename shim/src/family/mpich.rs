@@ -2,6 +2,8 @@
 
 #[path = "exit_handlers.rs"]
 pub mod exit_handlers;
+#[path = "file_requests.rs"]
+pub mod file_requests;
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;

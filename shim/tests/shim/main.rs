@@ -7,4 +7,5 @@ mod failures;
 mod fused;
 mod library;
 mod profile;
+mod progress;
 mod world;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fatnode::mpi::topology::SimpleCommunicator;
 use fatnode::{AnyResult, Builder, Client, Handler, Offload, Role, Segment};
-use fatnode_bench::{Samples, Side, median, time};
+use fatnode_bench::{Samples, Side, compute, median, time};
 
 use crate::baseline;
 
@@ -84,11 +84,6 @@ pub fn copies(world: &SimpleCommunicator) -> AnyResult<()> {
     }
     against_memcpy(&client, &source, || stall(&client, &read, Segment::copy(&source)))?.report("256MiB");
     Ok(client.finish().map(drop)?)
-}
-
-/// A fixed amount of arithmetic for each round.
-fn compute(rounds: u64) {
-    black_box((0..rounds).fold(black_box(0.3f64), |x, _| 3.7 * x * (1.0 - x)));
 }
 
 /// Computation alone plus transfer alone, less both together, against the transfer alone.

@@ -8,6 +8,9 @@ use crate::{Effect, Findings, Pair};
 /// pairing with a power of two.
 pub const MAX_PROGRAMS: usize = 16;
 
+/// A gain of this size is one that nobody would want to miss.
+const WIDE_SPREAD: f64 = 0.1;
+
 /// The advice that follows from a study. It displays as a sentence.
 #[derive(Debug)]
 pub struct Recommendation<'a> {
@@ -80,11 +83,18 @@ impl fmt::Display for Recommendation<'_> {
                 "Do not co-locate: even the best pair, {who}, gets {:.0}% less work done than taking turns (M1 = {m1}).",
                 100.0 * (1.0 - m1.mean)
             ),
-            _ => write!(
-                f,
-                "Co-location makes no measurable difference, even for the best pair, {who} (M1 = {m1}); \
-                 let the programs take turns."
-            ),
+            _ => {
+                let is_noisy = m1.spread.is_some_and(|spread| spread > WIDE_SPREAD);
+                let advice = if is_noisy {
+                    "a gain could hide in so wide a spread, so raise --repeats"
+                } else {
+                    "let the programs take turns"
+                };
+                write!(
+                    f,
+                    "Co-location makes no measurable difference, even for the best pair, {who} (M1 = {m1}); {advice}."
+                )
+            }
         }
     }
 }

@@ -78,7 +78,10 @@ fn two_good_pairs_beat_one_better_pair_that_leaves_the_rest_alone() {
 
 #[test]
 fn without_a_measurable_gain_nothing_is_recommended() {
-    assert!(advice("xy", &[("xy l", &[1.0, 1.2, 1.4])]).starts_with("Co-location makes no measurable difference"));
+    for (m1, ending) in [([1.0, 1.2, 1.4], "so raise --repeats."), ([0.99, 1.0, 1.02], "take turns.")] {
+        let sentence = advice("xy", &[("xy l", &m1)]);
+        assert!(sentence.contains("no measurable difference") && sentence.ends_with(ending), "{sentence}");
+    }
     assert!(advice("xy", &[("xy l", &[1.4])]).contains("one repeat cannot tell a gain from noise"));
     let loss = advice("xy", &[("xx l", &[0.9, 0.9]), ("xy l", &[0.8, 0.8])]);
     assert!(loss.starts_with("Do not co-locate: even the best pair, two copies of x, gets 10% less"), "{loss}");

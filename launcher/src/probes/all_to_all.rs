@@ -36,7 +36,7 @@ impl Exchange {
 }
 
 impl Kernel for Exchange {
-    const STEPS_PER_UNIT: f64 = 4000.0;
+    const STEPS_PER_UNIT: f64 = 6000.0;
     const RATE: &str = "GB/s";
 
     fn new(world: &SimpleCommunicator) -> Self {

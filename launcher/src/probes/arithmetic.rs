@@ -36,7 +36,7 @@ impl Rotations {
 }
 
 impl Kernel for Rotations {
-    const STEPS_PER_UNIT: f64 = 14_000.0;
+    const STEPS_PER_UNIT: f64 = 7000.0;
     const RATE: &str = "GFLOP/s";
 
     fn new(_: &SimpleCommunicator) -> Self {

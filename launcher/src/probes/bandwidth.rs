@@ -32,7 +32,7 @@ impl Triad {
 }
 
 impl Kernel for Triad {
-    const STEPS_PER_UNIT: f64 = 4000.0;
+    const STEPS_PER_UNIT: f64 = 5000.0;
     const RATE: &str = "GB/s";
 
     fn new(_: &SimpleCommunicator) -> Self {

@@ -31,7 +31,7 @@ impl Updates {
 }
 
 impl Kernel for Updates {
-    const STEPS_PER_UNIT: f64 = 12_000.0;
+    const STEPS_PER_UNIT: f64 = 8000.0;
     const RATE: &str = "billion updates/s";
 
     fn new(_: &SimpleCommunicator) -> Self {

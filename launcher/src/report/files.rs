@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use askama::Template;
+use serde::Serialize;
 
 use super::html::{self, Page};
 use super::saved::Saved;
@@ -19,15 +20,10 @@ pub fn is_own(name: &str) -> bool {
     ["result.json", PAGE, "report.csv"].contains(&name) || name.starts_with("report-") && name.ends_with(".csv")
 }
 
-/// Makes the reports of the `result.json` in `directory`.
-pub fn publish(directory: &Path) -> Result<()> {
+/// Writes `result` as `result.json`, and then its reports.
+pub fn save(directory: &Path, result: &impl Serialize) -> Result<()> {
+    replace(&directory.join("result.json"), (serde_json::to_string_pretty(result)? + "\n").as_bytes())?;
     write_reports(directory, &Saved::read(directory)?)
-}
-
-/// Writes `result.json` and its reports.
-pub fn save(directory: &Path, saved: &Saved) -> Result<()> {
-    replace(&directory.join("result.json"), (serde_json::to_string_pretty(saved)? + "\n").as_bytes())?;
-    write_reports(directory, saved)
 }
 
 pub fn write_reports(directory: &Path, saved: &Saved) -> Result<()> {

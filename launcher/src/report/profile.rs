@@ -1,6 +1,7 @@
 //! `--profile`: where each program's time went.
 
 use fatnode_colocate::{Efficiency, RankTime};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::say;
@@ -24,20 +25,26 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Of one program's `ranks`. `None` unless all have been timed, since figures from only some would mislead.
-    pub fn of(ranks: &[Rank]) -> Option<Self> {
-        let time = |rank: &Rank| {
+    /// One for each program whose `ranks` have all been timed. Figures from only some would mislead.
+    pub fn all<'a>(ranks: impl IntoIterator<Item = &'a Rank>) -> Vec<Self> {
+        let ranks = ranks.into_iter().filter(|rank| rank.role == Role::App && rank.shim.profile).collect_vec();
+        let programs = ranks.iter().copied().into_group_map_by(|rank| &rank.app);
+        ranks.iter().map(|rank| &rank.app).unique().filter_map(|name| Self::of(name, &programs[name])).collect()
+    }
+
+    fn of(name: &str, ranks: &[&Rank]) -> Option<Self> {
+        let time = |rank: &&Rank| {
             let (wall, mpi) = rank.mpi_wall.zip(rank.profile)?;
             Some(RankTime { wall: wall.as_secs_f64(), mpi: mpi.total.as_secs_f64(), io: mpi.io.as_secs_f64() })
         };
-        let times: Vec<_> = ranks.iter().filter(|rank| rank.role == Role::App).map(time).collect::<Option<_>>()?;
-        Some(Self { name: ranks.first()?.app.clone(), ranks: times.len(), efficiency: Efficiency::of(&times)? })
+        let times: Vec<_> = ranks.iter().map(time).collect::<Option<_>>()?;
+        Some(Self { name: name.to_owned(), ranks: times.len(), efficiency: Efficiency::of(&times)? })
     }
 }
 
-/// Prints the table, if there is anything in it.
-pub fn show(profiles: &[Profile]) {
-    texts(&[table(profiles)]).for_each(say);
+/// Prints the table for those of `ranks` that were profiled.
+pub fn show<'a>(ranks: impl IntoIterator<Item = &'a Rank>) {
+    texts(&[table(&Profile::all(ranks))]).for_each(say);
 }
 
 pub fn table(profiles: &[Profile]) -> Table {

@@ -52,17 +52,18 @@ impl Table {
         (0..self.columns.len()).filter(|&at| self.rows.iter().any(|row| !row[at].shown().is_empty())).collect()
     }
 
-    fn text(&self) -> String {
+    /// For a terminal, with at most so many rows.
+    pub fn text(&self, rows: usize) -> String {
         let filled = self.filled_columns();
         let mut table = comfy_table::Table::new();
         table.load_preset(presets::NOTHING).set_header(filled.iter().map(|&at| self.columns[at].heading));
-        for row in self.rows.iter().take(PRINTED_ROWS) {
+        for row in self.rows.iter().take(rows) {
             table.add_row(filled.iter().map(|&at| row[at].shown().replace(char::is_control, " ")));
         }
         for (column, _) in table.column_iter_mut().zip(&filled).filter(|(_, at)| !self.columns[**at].is_text) {
             column.set_cell_alignment(CellAlignment::Right);
         }
-        let rest = self.rows.len().saturating_sub(PRINTED_ROWS);
+        let rest = self.rows.len().saturating_sub(rows);
         let rest = if rest > 0 { format!("\n and {rest} more") } else { String::new() };
         format!("{}\n{}{rest}", self.topic.title, table.trim_fmt())
     }
@@ -92,7 +93,7 @@ impl Cell {
     }
 
     pub fn percent(fraction: impl Into<Option<f64>>) -> Self {
-        Self::figure(fraction.into(), |fraction| format!("{:.1}%", 100.0 * fraction))
+        Self::figure(fraction.into(), percent)
     }
 
     pub fn seconds(time: impl Into<Option<f64>>) -> Self {
@@ -107,15 +108,20 @@ impl Cell {
 
 /// The tables that have rows, for a terminal.
 pub fn texts(tables: &[Table]) -> impl Iterator<Item = String> {
-    tables.iter().filter(|table| !table.rows.is_empty()).map(Table::text)
+    tables.iter().filter(|table| !table.rows.is_empty()).map(|table| table.text(PRINTED_ROWS))
 }
 
 pub fn seconds(time: f64) -> String {
     format!("{} s", rounded(time))
 }
 
+pub fn percent(fraction: f64) -> String {
+    // At scale, a serial fraction far below 0.1% is what matters.
+    if fraction.abs() < 1e-3 { format!("{}%", rounded(100.0 * fraction)) } else { format!("{:.1}%", 100.0 * fraction) }
+}
+
 /// To three digits, or to a whole number.
-fn rounded(number: f64) -> String {
-    let decimals = if number == 0.0 { 0.0 } else { (2.0 - number.abs().log10().floor()).clamp(0.0, 6.0) };
+pub fn rounded(number: f64) -> String {
+    let decimals = if number.abs() < 1e-6 { 0.0 } else { (2.0 - number.abs().log10().floor()).clamp(0.0, 6.0) };
     format!("{number:.*}", decimals as usize)
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::report::counted;
 use crate::report::saved::Saved;
+use crate::report::table::{percent, rounded};
 
 /// How many fits the sentence names. The tables have all.
 const NAMED_FITS: usize = 4;
@@ -127,9 +128,11 @@ impl Fits {
         let amdahl = self.amdahl.iter().map(|AmdahlFit { name, model, .. }| match model.serial_fraction.value {
             ..=0.0 => format!("{name} shows no serial part."),
             1.0.. => format!("{name} does not get faster with more ranks."),
-            serial => {
-                format!("{name} is {:.1}% serial, which limits its speed-up to {:.1}.", 100.0 * serial, serial.recip())
-            }
+            serial => format!(
+                "{name} is {} serial, which limits its speed-up to {}.",
+                percent(serial),
+                rounded(serial.recip())
+            ),
         });
         let sentence = speeds.chain(amdahl).take(NAMED_FITS).join(" ");
         let nothing = "Nothing was fitted: that takes one program with several rank counts, \

@@ -26,6 +26,11 @@ pub enum Command {
     Run(Box<Run>),
     /// Run several MPI programs, or an ensemble, on the same nodes
     Colocate(Box<Colocate>),
+    /// Measure how much non-blocking communication is hidden behind computation, with and without progress engines
+    Overlap(Box<crate::overlap::Options>),
+    /// The MPI program of `overlap`
+    #[command(hide = true)]
+    OverlapRanks { engine: String, survey: String },
     /// Make the reports of earlier results again, compare them, and fit models to their times
     Report(Comparison),
     /// Show the cores that fatnode may use on this node

@@ -10,6 +10,7 @@ mod hosts;
 mod job;
 mod link;
 mod mpiexec;
+mod overlap;
 mod plan;
 mod probes;
 mod program;
@@ -29,13 +30,15 @@ use report::say;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    if !matches!(command, Command::Agent | Command::Probe { .. }) {
+    if !matches!(command, Command::Agent | Command::Probe { .. } | Command::OverlapRanks { .. }) {
         // SAFETY: no thread has been started yet.
         unsafe { shim::forget_outer_job() };
     }
     let status = match command {
         Command::Run(options) => run::run(&options),
         Command::Colocate(options) => colocate::colocate(&options),
+        Command::Overlap(options) => overlap::run(&options),
+        Command::OverlapRanks { engine, survey } => overlap::ranks::run(&engine, &survey).map(|()| 0),
         Command::Report(comparison) => comparison.run().map(|()| 0),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),

@@ -24,7 +24,7 @@ pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u
     request.check(hosts.len())?;
     let buffer = request.buffer.or(BUFFER.get().map_err(|error| usage(error.to_string()))?);
     let mpiexec = Mpiexec::find(options.launcher.as_deref(), &options.launcher_args)?;
-    let shim = Duties { profile: *profile, ..Duties::default() };
+    let shim = Duties { profile: *profile, progress: request.progress, ..Duties::default() };
     let program = Program { shim, ..Program::new(command, request.variables())? };
     let runnable = program.locate().map_err(Into::into).and_then(|executable| mpiexec.check_suits(&executable));
 

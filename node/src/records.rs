@@ -125,7 +125,7 @@ pub struct ProgressStats {
 /// Repeated timings of one pattern at one size, each in seconds on the slowest rank.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct OverlapTimes {
-    /// The amount of computation, in rows of a matrix product.
+    /// The amount of computation, in elements of a matrix product.
     pub work: u64,
     /// Computation alone. Only a run without an engine measures it.
     pub compute: Vec<f64>,

@@ -76,7 +76,7 @@ impl App {
             variables,
             input: self.input.clone(),
             logs: Some(logs.join(&self.name).into()),
-            shim,
+            shim: Duties { progress: self.demand.progress, ..shim },
         }
     }
 

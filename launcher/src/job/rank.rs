@@ -23,6 +23,7 @@ pub struct Rank {
     pub own_rank: usize,
     pub role: Role,
     pub cpus: Vec<usize>,
+    pub spare: Option<usize>,
     pub shim: Duties,
     pub stage: Stage,
     /// The time from the end of `MPI_Init` to `MPI_Finalize`, if the shim was there.
@@ -66,7 +67,7 @@ pub enum Stage {
 impl Rank {
     pub fn new(host: &str, app: &str, seat: &Seat) -> Self {
         let (host, app, cpus) = (host.to_owned(), app.to_owned(), seat.cpus.clone());
-        Self { host, program: seat.program, app, role: seat.role, cpus, ..Self::default() }
+        Self { host, program: seat.program, app, role: seat.role, cpus, spare: seat.spare, ..Self::default() }
     }
 
     /// Notes a record of this rank, which has `number` in the job.

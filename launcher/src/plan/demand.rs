@@ -16,6 +16,8 @@ pub struct Demand {
     pub servers_per_node: usize,
     /// Its CPUs on every host, if the layout is not to choose them.
     pub cpus: Option<CpuList>,
+    /// Whether its ranks have progress engines.
+    pub progress: bool,
 }
 
 impl Demand {
@@ -35,7 +37,7 @@ impl Demand {
 
     /// The same as a request to `fatnode run`, whose variables it needs.
     pub fn request(&self, buffer: Option<u64>) -> Request {
-        Request { threads: self.threads, servers_per_node: Some(self.servers_per_node), buffer, ..Request::default() }
+        Request { threads: self.threads, servers_per_node: Some(self.servers_per_node), buffer, progress: self.progress, ..Request::default() }
     }
 }
 

@@ -8,6 +8,7 @@ mod pinning;
 mod request;
 mod shares;
 mod sharing;
+mod spare;
 mod variables;
 
 use anyhow::Result;
@@ -72,6 +73,14 @@ pub struct Seat {
     pub program: usize,
     pub role: Role,
     pub cpus: Vec<usize>,
+    /// A CPU for its progress engine, on which no rank computes.
+    pub spare: Option<usize>,
+}
+
+impl Seat {
+    pub fn new(program: usize, role: Role, cpus: Vec<usize>) -> Self {
+        Self { program, role, cpus, spare: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -80,6 +89,8 @@ pub enum Role {
     #[default]
     App,
     Server,
+    /// A rank's progress engine. Only reports have it; in a plan it is a seat's `spare`.
+    Progress,
 }
 
 impl Plan {
@@ -131,8 +142,11 @@ impl HostPlan {
         let cpus =
             if pinned { pinning::pin(request, cores, share) } else { vec![cpus_of(cores); share.apps + share.servers] };
         let role = |index| if index < share.apps { Role::App } else { Role::Server };
-        let seats = cpus.into_iter().enumerate().map(|(index, cpus)| Seat { program: 0, role: role(index), cpus });
-        Ok(Self { name: name.to_owned(), pinned, crowded, seats: seats.collect() })
+        let mut seats = cpus.into_iter().enumerate().map(|(index, cpus)| Seat::new(0, role(index), cpus)).collect_vec();
+        if pinned && request.progress {
+            spare::assign(&mut seats, cores, |_| true);
+        }
+        Ok(Self { name: name.to_owned(), pinned, crowded, seats })
     }
 }
 

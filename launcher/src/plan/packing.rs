@@ -105,7 +105,7 @@ impl<'a> Packer<'a> {
         let (for_ranks, for_servers) = own.split_at(needed - demand.servers_per_node);
         let places = for_ranks.chunks(demand.cores_per_rank()).map(|cores| (Role::App, cores));
         let places = places.chain(for_servers.chunks(1).map(|cores| (Role::Server, cores)));
-        let seats = places.map(|(role, cores)| Seat { program: 0, role, cpus: cpus_of(cores) }).collect();
+        let seats = places.map(|(role, cores)| Seat::new(0, role, cpus_of(cores))).collect();
         let plan = HostPlan { name: self.hosts[host].name.clone(), pinned: true, crowded: false, seats };
         Berth { host, cores, slots: ranks, plan }
     }
@@ -117,7 +117,7 @@ impl<'a> Packer<'a> {
             let mut taken = Free::default();
             self.change(host, |free| std::mem::swap(free, &mut taken));
             let roles = [vec![Role::App; ranks], vec![Role::Server; demand.servers_per_node]].concat();
-            let seats = roles.into_iter().map(|role| Seat { program: 0, role, cpus: cpus_of(&self.nodes[host].cores) });
+            let seats = roles.into_iter().map(|role| Seat::new(0, role, cpus_of(&self.nodes[host].cores)));
             let plan =
                 HostPlan { name: self.hosts[host].name.clone(), pinned: false, crowded: true, seats: seats.collect() };
             Berth { host, cores: taken.cores, slots: taken.slots, plan }

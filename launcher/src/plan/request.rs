@@ -28,6 +28,9 @@ pub struct Request {
     /// What a server gets on a node that it shares with application ranks
     #[arg(long, value_name = "WHAT", value_enum, default_value_t)]
     pub servers_on: ServersOn,
+    /// Keep non-blocking MPI moving in the background, on spare CPUs if there are any
+    #[arg(long)]
+    pub progress: bool,
     /// Leave the first K cores of each node to the operating system
     #[arg(long, value_name = "K", default_value_t = 0, value_parser = count)]
     pub reserve_cores: usize,

@@ -144,9 +144,12 @@ impl Sharing<'_> {
                 None => places.next().expect("each was laid out"),
             };
             let role = |index| if index < ranks { Role::App } else { Role::Server };
-            seats.extend(places.into_iter().enumerate().map(|(index, cpus)| Seat { program, role: role(index), cpus }));
+            seats.extend(places.into_iter().enumerate().map(|(index, cpus)| Seat::new(program, role(index), cpus)));
         }
         let crowded = !seats.iter().flat_map(|seat| &seat.cpus).all_unique();
+        if pinned && tenants.keys().any(|&program| self.demands[program].progress) {
+            super::spare::assign(&mut seats, open, |program| self.demands[program].progress);
+        }
         Ok(HostPlan { name: host.to_owned(), pinned, crowded, seats })
     }
 }

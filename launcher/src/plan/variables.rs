@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 
-use fatnode_node::settings::{BUFFER, INIT_ENV, IS_SERVER, SERVER_NODES, SERVERS, SERVERS_PER_NODE};
+use fatnode_node::settings::{BUFFER, INIT_ENV, IS_SERVER, PROGRESS_CPU, SERVER_NODES, SERVERS, SERVERS_PER_NODE};
 use serde::{Deserialize, Serialize};
 
 use super::{HostPlan, Request, Role, Seat};
+
+/// With its default flags, Open MPI 4 over TCP often sends one half of an exchange only after the other.
+const STEADY_TCP: &str = "send,inplace,need-ack,need-csum,hetero-rdma";
 
 /// A change to a rank's environment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,7 @@ impl Request {
         let mut variables = Vec::from(stale.map(|name| Variable::Unset(name.into())));
         variables.extend(self.server_count().map(|(name, count)| Variable::set(name, count)));
         variables.extend(self.buffer.map(|bytes| Variable::set(BUFFER.name, bytes)));
+        variables.extend(self.progress.then(|| Variable::default("OMPI_MCA_btl_tcp_flags", STEADY_TCP)));
         variables
     }
 
@@ -81,6 +85,7 @@ impl Request {
             // Unpinned ranks would all bind their threads to the node's first cores.
             variables.extend(host.pinned.then(|| Variable::default("OMP_PLACES", "cores")));
         }
+        variables.extend(seat.spare.map(|cpu| Variable::set(PROGRESS_CPU.name, cpu)));
         if host.crowded {
             variables.push(Variable::default("OMPI_MCA_mpi_yield_when_idle", 1));
         }

@@ -25,6 +25,7 @@ pub fn print(job: &Colocation, outcomes: &Outcomes, is_ensemble: bool) {
     let all = counted(job.apps.len(), if is_ensemble { "member" } else { "program" });
     say(format_args!("{all} in {:.2?}: {fates}{}", outcomes.wall, table(job, outcomes)));
     profile::show(outcomes.apps.iter().flat_map(|app| &app.ranks));
+    super::summary::progress(outcomes.apps.iter().flat_map(|app| &app.ranks), outcomes.wall).inspect(|line| say(line));
     say(format_args!("logs and results are in {}", job.logs.display()));
 
     outcomes.causes.iter().take(SHOWN_ROWS).for_each(say);

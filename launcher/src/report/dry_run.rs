@@ -90,7 +90,8 @@ pub fn print_preview(
         let pinning = if alike[0].pinned { "" } else { ", not pinned" };
         lines.push(format!("\n{names}: {}{pinning}\n{}", census(&alike[..1]), draw(node, &alike[0], reserved_cores)));
     }
-    lines.push(format!("\n{}\n", if is_colocated { COLOCATED_LEGEND } else { LEGEND }));
+    let engines = if plan.seats().any(|(_, seat)| seat.spare.is_some()) { "   ~ progress" } else { "" };
+    lines.push(format!("\n{}{engines}\n", if is_colocated { COLOCATED_LEGEND } else { LEGEND }));
     let origin = if buffer.is_some() { "" } else { " (the default; --buffer changes it)" };
     lines.extend((!is_colocated).then(|| format!("buffer budget: {} on each node{origin}", size::show(buffer_bytes))));
     lines.extend(job.programs.iter().take(LETTERS.len()).enumerate().map(|(position, program)| {
@@ -118,12 +119,10 @@ pub fn print_preview(
 
 fn placement<'a>(job: &Job<'a>, plan: &'a Plan) -> Vec<Placement<'a>> {
     let mut in_world = vec![0..; job.programs.len()];
-    let entries = plan.seats().map(|(host, seat)| Placement {
-        host: &host.name,
-        role: seat.role,
-        app: &job.programs[seat.program].name,
-        rank: in_world[if plan.by_program { 0 } else { seat.program }].next().unwrap_or_default(),
-        cpus: &seat.cpus,
+    let entries = plan.seats().flat_map(|(host, seat)| {
+        let rank = in_world[if plan.by_program { 0 } else { seat.program }].next().unwrap_or_default();
+        let app = &job.programs[seat.program].name;
+        Placement { host: &host.name, role: seat.role, app, rank, cpus: &seat.cpus }.with_engine(&seat.spare)
     });
     entries.collect()
 }
@@ -136,6 +135,7 @@ fn draw(node: &Node, host: &HostPlan, reserved_cores: usize) -> String {
     let seats: HashMap<_, _> =
         host.seats.iter().flat_map(|seat| seat.cpus.iter().map(move |&cpu| (cpu, seat))).collect();
     drawing::draw(node, |core, cpu| match seats.get(&cpu) {
+        None if host.seats.iter().any(|seat| seat.spare == Some(cpu)) => '~',
         None if core < reserved_cores => 'R',
         None => '.',
         Some(_) if !host.pinned => '*',

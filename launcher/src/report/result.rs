@@ -16,6 +16,7 @@ use super::{FORMAT, closing, files};
 use crate::colocate::{AppOutcome, Colocation, Mode, Outcomes};
 use crate::error::usage;
 use crate::job::{Outcome, Rank};
+use crate::overlap::Findings;
 use crate::plan::Role;
 
 #[derive(Serialize)]
@@ -25,6 +26,14 @@ pub struct Placement<'a> {
     pub app: &'a str,
     pub rank: usize,
     pub cpus: &'a [usize],
+}
+
+impl<'a> Placement<'a> {
+    /// The rank, and after it its progress engine if that has a `spare` CPU.
+    pub fn with_engine(self, spare: &'a Option<usize>) -> impl Iterator<Item = Self> {
+        let engine = spare.is_some().then_some(Self { role: Role::Progress, cpus: spare.as_slice(), ..self });
+        [self].into_iter().chain(engine)
+    }
 }
 
 #[derive(Serialize)]
@@ -37,11 +46,14 @@ struct Contents<'a> {
     apps: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     last_output: Vec<String>,
+    #[serde(flatten)]
+    overlap: Option<&'a Findings>,
     profile: Vec<Profile>,
     placement: Vec<Placement<'a>>,
     nodes: Vec<Nodes>,
     clients: Vec<Value>,
     servers: Vec<Value>,
+    progress: Vec<Value>,
     incomplete: Vec<Value>,
     failures: Vec<Value>,
 }
@@ -51,10 +63,10 @@ pub struct ResultFile(PathBuf);
 impl ResultFile {
     /// Finds out before the run whether the file can be written, and removes that of an earlier run.
     pub fn prepare(directory: &Path) -> Result<Self> {
-        let path = directory.join("result.json");
+        let earlier = ["result.json", files::PAGE].map(|name| directory.join(name));
         fs::create_dir_all(directory)
             .and_then(|()| Ok(access(directory, AccessFlags::W_OK)?))
-            .and_then(|()| if path.exists() { fs::remove_file(&path) } else { Ok(()) })
+            .and_then(|()| earlier.iter().filter(|path| path.exists()).try_for_each(fs::remove_file))
             .map_err(|error| {
                 usage(format!("--out {}: {error}; name a directory you can write to", directory.display()))
             })?;
@@ -89,6 +101,12 @@ impl ResultFile {
         })
     }
 
+    /// The placement is that of `outcome`, one of the runs.
+    pub fn write_overlap(self, Outcome { journal, wall }: &Outcome, verdict: &Verdict, findings: &Findings) -> Result<()> {
+        let ranks: Vec<_> = journal.ranks.iter().enumerate().collect();
+        self.save(&Contents { overlap: Some(findings), ..contents(&ranks, verdict.status, *wall, &verdict.causes) })
+    }
+
     fn save(self, contents: &Contents) -> Result<()> {
         files::save(&self.0, contents)
     }
@@ -103,11 +121,12 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
         causes,
         apps: Vec::new(),
         last_output: Vec::new(),
+        overlap: None,
         profile: Profile::all(ranks.iter().map(|(_, rank)| *rank)),
         nodes: Nodes::of(ranks.iter().filter_map(|(_, rank)| Some((rank.host.as_str(), rank.node.as_deref()?)))),
         placement: ranks
             .iter()
-            .map(|&(rank, Rank { host, role, app, cpus, .. })| Placement { host, role: *role, app, rank, cpus })
+            .flat_map(|&(rank, Rank { host, role, app, cpus, spare, .. })| Placement { host, role: *role, app, rank, cpus }.with_engine(spare))
             .collect(),
         clients: rows(
             ranks,
@@ -134,6 +153,7 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
                 json!({ "rank": rank, "calls": server.calls, "busy_s": busy, "lifetime_s": lifetime })
             },
         ),
+        progress: rows(ranks, |rank| &rank.progress, |rank, engine| json!({ "rank": rank, "polls": engine.polls, "cpu_s": engine.cpu.as_secs_f64() })),
         incomplete: rows(
             ranks,
             |rank| rank.incomplete.as_deref().unwrap_or_default(),

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::FORMAT;
 use super::profile::Profile;
 use crate::error::usage;
+use crate::overlap::Findings;
 use crate::plan::Role;
 use crate::topology::{Core, Node};
 
@@ -21,8 +22,13 @@ pub struct Saved {
     pub wall_s: f64,
     #[serde(default)]
     pub causes: Vec<String>,
+    /// The ends of the logs of failed programs.
+    #[serde(default, skip_serializing)]
+    pub last_output: Vec<String>,
     #[serde(flatten)]
     pub study: Option<Study>,
+    #[serde(flatten)]
+    pub overlap: Option<Findings>,
     #[serde(default)]
     pub apps: Vec<App>,
     #[serde(default)]
@@ -56,6 +62,8 @@ pub struct Nodes {
 pub struct App {
     pub name: String,
     pub ranks: usize,
+    #[serde(default)]
+    pub state: String,
     /// `None` if it did not run to an end of its own.
     pub exit_code: Option<u8>,
     #[serde(default)]
@@ -65,6 +73,7 @@ pub struct App {
 
 #[derive(Deserialize)]
 pub struct Client {
+    pub app: String,
     pub rank: usize,
     pub calls: usize,
     pub bytes_sent: u64,
@@ -74,6 +83,7 @@ pub struct Client {
 
 #[derive(Deserialize)]
 pub struct Server {
+    pub app: String,
     pub rank: usize,
     pub calls: usize,
     pub busy_s: f64,

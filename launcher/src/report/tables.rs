@@ -29,6 +29,9 @@ const PLACEMENT: Topic = Topic { key: "placement", title: "Placement", note: "" 
 
 /// The tables for people to read, the main one first. Some may have no rows.
 pub fn all(saved: &Saved) -> Vec<Table> {
+    if let Some(findings) = &saved.overlap {
+        return vec![findings.table()];
+    }
     let profile = super::profile::table(&saved.profile);
     match &saved.study {
         Some(study) => vec![pairs(study), alone(study), profile],
@@ -75,12 +78,13 @@ fn alone(study: &Study) -> Table {
 fn programs(saved: &Saved) -> Table {
     Table::new(
         PROGRAMS,
-        &saved.programs(),
+        saved.programs().iter().sorted_by_key(|app| !app.has_failed()),
         &[
             ("name", "program", |app| Cell::text(&app.name)),
             ("ranks", "ranks", |app| Cell::count(app.ranks)),
             ("start_s", "start", |app| Cell::seconds(app.start_s)),
             ("wall_s", "wall time", |app| Cell::seconds(app.wall_s)),
+            ("state", "state", |app| Cell::text(app.state.replace('_', " "))),
             ("exit_code", "exit status", |app| Cell::figure(app.exit_code, |code| code.to_string())),
         ],
     )
@@ -91,6 +95,7 @@ fn clients(saved: &Saved) -> Table {
         CLIENTS,
         &saved.clients,
         &[
+            ("app", "program", |client| Cell::text(&client.app)),
             ("rank", "rank", |client| Cell::count(client.rank)),
             ("calls", "calls", |client| Cell::count(client.calls)),
             ("bytes_sent", "sent", |client| Cell::figure(Some(client.bytes_sent), size::show)),
@@ -105,6 +110,7 @@ fn servers(saved: &Saved) -> Table {
         SERVERS,
         &saved.servers,
         &[
+            ("app", "program", |server| Cell::text(&server.app)),
             ("rank", "rank", |server| Cell::count(server.rank)),
             ("calls", "calls", |server| Cell::count(server.calls)),
             ("busy_s", "busy", |server| Cell::seconds(server.busy_s)),

@@ -105,7 +105,7 @@ mod tests {
 
     /// The verdict on a client, rank 0, and its server, once both have split.
     fn verdict(news: impl IntoIterator<Item = (usize, News)>) -> Verdict {
-        let rank = |role| Rank::new("host", "app", &Seat { program: 0, role, cpus: vec![0] });
+        let rank = |role| Rank::new("host", "app", &Seat::new(0, role, vec![0]));
         let mut journal = Journal::new(vec![rank(Role::App), rank(Role::Server)]);
         for (rank, news) in [0, 1].map(|rank| (rank, News::Record(Record::Splitting))).into_iter().chain(news) {
             journal.note(rank, news);

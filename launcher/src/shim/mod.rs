@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::process;
 
-use fatnode_node::settings::{APP, PROFILE, WATCH};
+use fatnode_node::settings::{APP, PROFILE, PROGRESS, WATCH};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,7 @@ pub struct Duties {
     /// Give it its own world.
     pub split: bool,
     pub profile: bool,
+    pub progress: bool,
     /// Report when it starts and ends MPI, as the other duties do anyway.
     pub watch: bool,
 }
@@ -38,14 +39,15 @@ impl Duties {
 
     /// Whether the run is wrong unless the shim takes effect.
     pub fn are_essential(self) -> bool {
-        self.split || self.profile
+        self.split || self.profile || self.progress
     }
 
     /// The request to the shim in the job's program with this `index`.
-    pub fn variables(self, index: usize) -> [Variable; 3] {
+    pub fn variables(self, index: usize) -> [Variable; 4] {
         [
             (APP.name, self.split.then_some(index)),
             (PROFILE.name, self.profile.then_some(1)),
+            (PROGRESS.name, self.progress.then_some(1)),
             (WATCH.name, self.watch.then_some(1)),
         ]
         .map(|(name, value)| value.map_or(Variable::Unset(name.into()), |value| Variable::set(name, value)))

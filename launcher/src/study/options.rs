@@ -17,7 +17,7 @@ pub struct StudyOptions {
     #[arg(long)]
     pub study: bool,
     /// How often a study measures everything [default: 3]
-    #[arg(long, value_name = "K", value_parser = repeats)]
+    #[arg(long, value_name = "K", value_parser = repeats, allow_negative_numbers = true)]
     pub repeats: Option<usize>,
     /// In a study of the probes, their work for each rank; one unit takes about a second [default: 1]
     #[arg(long, value_name = "UNITS", value_parser = probes::units)]

@@ -88,7 +88,7 @@ fn topology_describes_the_node() {
     let text = on_synthetic_node("topology").run().succeeded().stdout;
     assert!(text.starts_with("2 packages, 2 NUMA domains, 8 cores, 16 hardware threads"), "{text}");
     let node = json_of(on_synthetic_node("topology --json"));
-    assert_eq!(node["cores"][5], json!({"package": 1, "domain": 1, "cpus": [10, 11]}));
+    assert_eq!(node["cores"][5], json!({"package": 1, "domain": 1, "cache": 1, "cpus": [10, 11]}));
 }
 
 fn finding(report: &Value, topic: &str) -> Value {

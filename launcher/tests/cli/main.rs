@@ -1,11 +1,13 @@
 //! The `fatnode` command as users run it, with real MPI jobs.
 
+mod colocate;
 mod commands;
 mod hosts;
 mod offload;
 mod refusals;
 mod running;
 mod stopping;
+mod study;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -34,10 +36,15 @@ fn plain() -> &'static Path {
 }
 
 fn build_plain(compiler: &str, name: &str) -> PathBuf {
+    build(compiler, "plain.c", name)
+}
+
+/// Compiles a file of `tests/programs`.
+fn build(compiler: &str, source: &str, name: &str) -> PathBuf {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     // Another test process may be running the program just now.
     let draft = program.with_extension(std::process::id().to_string());
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/plain.c");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(source);
     Job::new(compiler).arg(source).arg("-o").arg(&draft).run().succeeded();
     std::fs::rename(draft, &program).unwrap();
     program

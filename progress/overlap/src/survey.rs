@@ -87,9 +87,9 @@ impl Survey {
 
     fn time(&self, comm: &SimpleCommunicator, mut exchange: Exchange, case: &Case) -> Result<OverlapTimes, Corrupted> {
         let mut product = Product::new();
-        let batch = batch_for(comm, || exchange.run(|| product.rows(case.work.unwrap_or(0))));
+        let batch = batch_for(comm, || exchange.run(|| product.elements(case.work.unwrap_or(0))));
         let mut communicate = |product: &mut Product, work| {
-            let seconds = sample(comm, batch, || exchange.run(|| product.rows(work)));
+            let seconds = sample(comm, batch, || exchange.run(|| product.elements(work)));
             if slowest(comm, (!exchange.check_and_wipe()).into()) > 0.0 { Err(Corrupted(*case)) } else { Ok(seconds) }
         };
         let work = match case.work {
@@ -103,7 +103,7 @@ impl Survey {
         let (mut times, start) = (OverlapTimes { work, ..OverlapTimes::default() }, Instant::now());
         while self.wants_more(times.total.len(), slowest(comm, start.elapsed().as_secs_f64())) {
             if case.work.is_none() {
-                times.compute.push(sample(comm, batch, || product.rows(work)));
+                times.compute.push(sample(comm, batch, || product.elements(work)));
                 times.network.push(communicate(&mut product, 0)?);
             }
             times.total.push(communicate(&mut product, work)?);
@@ -116,9 +116,9 @@ impl Survey {
     }
 }
 
-/// The rows that the slowest rank computes in `seconds`.
+/// The elements that the slowest rank computes in `seconds`.
 fn calibrate(comm: &SimpleCommunicator, product: &mut Product, seconds: f64) -> u64 {
     const TRIAL: u64 = 10_000;
-    let trials = [(); 5].map(|()| sample(comm, 1, || product.rows(TRIAL)));
+    let trials = [(); 5].map(|()| sample(comm, 1, || product.elements(TRIAL)));
     ((seconds / quantile(&trials, 0.5) * TRIAL as f64).round() as u64).max(1)
 }

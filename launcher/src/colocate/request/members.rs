@@ -121,6 +121,7 @@ fn app(
             threads: options.threads,
             servers_per_node: options.servers_per_node.unwrap_or(0),
             cpus: options.cpus.clone(),
+            progress: options.progress,
         },
         buffer: options.buffer,
         done_file: optional(&options.done_file)?.map(|file| directory.join(file)),

@@ -83,6 +83,9 @@ pub struct ProgramOptions {
     /// Memory for its offload buffers on each node, such as 512M
     #[arg(long, value_name = "SIZE", value_parser = budget)]
     pub buffer: Option<u64>,
+    /// Keep its non-blocking MPI moving in the background
+    #[arg(long)]
+    pub progress: bool,
     /// Run it as an ensemble of K members, which {index} tells apart
     #[arg(long, value_name = "K", value_parser = positive)]
     pub count: Option<usize>,

@@ -2,6 +2,7 @@
 
 mod heat_map;
 mod node_map;
+mod overlap_chart;
 mod page;
 mod palette;
 mod timeline;
@@ -15,7 +16,10 @@ pub use page::{Page, Section, Tone};
 use super::counted;
 use super::saved::{App, Saved};
 use super::table::{Table, seconds};
+use crate::plan::Role;
 use palette::Palette;
+
+const SHOWN_CAUSES: usize = 100;
 
 /// The page of one result, which ends with its `tables`.
 pub fn of_result(saved: &Saved, tables: &[Table]) -> Result<Page> {
@@ -36,8 +40,13 @@ pub fn of_result(saved: &Saved, tables: &[Table]) -> Result<Page> {
             };
             ("Co-location study", tone)
         }
+        None if saved.overlap.is_some() => {
+            sections.extend(saved.overlap.as_ref().map(overlap_chart::section).transpose()?);
+            ("Overlap", if saved.exit_code == 0 { Tone::Neutral } else { Tone::Bad })
+        }
         None => {
-            facts.extend([counted(saved.placement.len(), "rank"), format!("exit status {}", saved.exit_code)]);
+            let ranks = saved.placement.iter().filter(|placed| placed.role != Role::Progress).count();
+            facts.extend([counted(ranks, "rank"), format!("exit status {}", saved.exit_code)]);
             sections.push(timeline::of_job(&programs, saved.wall_s, &palette)?);
             let title = if saved.apps.is_empty() { "Run" } else { "Co-located job" };
             (title, if saved.exit_code == 0 { Tone::Good } else { Tone::Bad })
@@ -48,13 +57,17 @@ pub fn of_result(saved: &Saved, tables: &[Table]) -> Result<Page> {
         sections.push(node_map::section(saved, &palette)?);
     }
     sections.extend(Section::of_tables(tables)?);
-    Ok(Page { title, tone, verdict: verdict(saved), details: saved.causes.clone(), facts, sections })
+    let details = saved.causes.iter().take(SHOWN_CAUSES).chain(&saved.last_output).cloned().collect();
+    Ok(Page { title, tone, verdict: verdict(saved), details, facts, sections })
 }
 
 /// What a study has found, or how a job went.
 pub fn verdict(saved: &Saved) -> String {
     if let Some(study) = &saved.study {
         return study.verdict.clone();
+    }
+    if let Some(findings) = &saved.overlap {
+        return findings.advice.clone();
     }
     let programs = saved.programs();
     let who = |apps: &[&App]| match apps {

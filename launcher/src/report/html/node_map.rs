@@ -1,7 +1,7 @@
 //! Who has which CPU. Hosts that are used alike are drawn once.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use askama::Template;
@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::Section;
 use super::palette::{COLOURS, Palette};
-use crate::report::saved::{Placed, Saved};
+use crate::report::saved::{App, Placed, Saved};
 use crate::topology::{Core, domains};
 
 const SHOWN_DRAWINGS: usize = 8;
@@ -40,12 +40,14 @@ struct Square {
 pub fn section(saved: &Saved, palette: &Palette) -> Result<Section> {
     let kinds = saved.nodes.iter().zip(0..).flat_map(|(nodes, kind)| nodes.hosts.iter().map(move |host| (host, kind)));
     let kinds: HashMap<_, usize> = kinds.collect();
-    let ranks_on = saved.placement.iter().into_group_map_by(|placed| &placed.host);
+    let later = latecomers(palette.programs);
+    let placement = saved.placement.iter().filter(|placed| !later.contains(&placed.app));
+    let ranks_on = placement.clone().into_group_map_by(|placed| &placed.host);
 
     let mut drawings: Vec<Drawing> = Vec::new();
     let mut positions = HashMap::<_, usize>::new();
     let mut hosts_left_out = 0;
-    for host in saved.placement.iter().map(|placed| &placed.host).unique() {
+    for host in placement.map(|placed| &placed.host).unique() {
         let (kind, ranks) = (kinds.get(host), &ranks_on[host]);
         let look = (kind, ranks.iter().map(|placed| (&placed.app, placed.is_app(), &placed.cpus)).collect_vec());
         if let Some(&position) = positions.get(&look) {
@@ -59,9 +61,18 @@ pub fn section(saved: &Saved, palette: &Palette) -> Result<Section> {
     }
     let whose = saved.study.iter().flat_map(|study| study.pairs.first());
     let whose = whose.map(|best| format!("The best pair in the {} layout. ", best.layout)).join("");
+    let whose =
+        if later.is_empty() { whose } else { "The programs that started before the first one ended. ".to_owned() };
     let note =
         format!("{whose}A column is a core, and a square one of its hardware threads. Point at one for its rank.");
     Section::new("Node map", note, &NodeMap { drawings, hosts_left_out, palette })
+}
+
+/// The members of an ensemble that have waited for the cores of others.
+fn latecomers(programs: &[App]) -> HashSet<&String> {
+    let ran = programs.iter().filter(|app| app.wall_s > 0.0 && programs.len() > 2);
+    let first_end = ran.map(|app| app.start_s + app.wall_s).fold(f64::INFINITY, f64::min);
+    programs.iter().filter(|app| app.start_s > first_end).map(|app| &app.name).collect()
 }
 
 impl<'a> Drawing<'a> {
@@ -94,10 +105,14 @@ impl NodeMap<'_> {
                 if placed.is_app() {
                     (format!("c{colour}"), self.palette.letter(app), format!("rank {rank} of {app}"))
                 } else {
-                    (format!("c{colour} helper"), 'S', format!("{} rank {rank} of {app}", placed.role()))
+                    (
+                        format!("c{colour} helper"),
+                        if placed.role == crate::plan::Role::Server { 'S' } else { '~' },
+                        format!("{} rank {rank} of {app}", placed.role()),
+                    )
                 }
             }
-            several => ("shared".to_owned(), '*', format!("{} ranks, together or in turn", several.len())),
+            several => ("shared".to_owned(), '*', format!("{} ranks", several.len())),
         };
         Square { class, letter, tip: format!("CPU {cpu}: {who}") }
     }

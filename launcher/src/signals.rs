@@ -77,7 +77,8 @@ impl AsFd for Signals {
 }
 
 /// Lets `command` receive the signals that this process catches, and `last` when this process dies.
-pub fn tie(command: &mut Command, last: Signal) -> &mut Command {
+pub fn tie(command: &mut Command, last: impl Into<Option<Signal>>) -> &mut Command {
+    let last = last.into();
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
         Ok(nix::sys::prctl::set_pdeathsig(last)?)

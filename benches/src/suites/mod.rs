@@ -1,5 +1,6 @@
 //! The benchmarks, by the prefix of the rows that each gives.
 
+mod colocate;
 mod heat;
 mod offload;
 
@@ -8,6 +9,11 @@ use crate::row::Row;
 type Suite = fn() -> Vec<Row>;
 
 pub const ALL: &[(&str, Suite)] = &[
+    ("colocate.ensemble", colocate::ensemble),
+    ("colocate.launch", colocate::launch),
+    ("colocate.pingpong", colocate::pingpong),
+    ("colocate.plan", colocate::plan),
+    ("colocate.profile", colocate::profile),
     ("offload.call", offload::calls),
     ("offload.share", offload::share),
     ("offload.copy", offload::copies),

@@ -31,7 +31,6 @@ pub struct Outcomes {
 }
 
 pub struct AppOutcome {
-    pub name: String,
     pub fate: Fate,
     /// From the start of the whole job to that of its first rank.
     pub start: Duration,
@@ -141,15 +140,7 @@ impl AppOutcome {
         let started = ranks.iter().filter_map(|rank| rank.started).min().unwrap_or(launch.began);
         let stopped = ranks.iter().filter_map(|rank| rank.stopped).max().unwrap_or(started);
         let [stdout, stderr] = Stream::BOTH.map(|stream| stream.log(launch.job.logs.join(&app.name)));
-        Self {
-            name: app.name.clone(),
-            fate,
-            start: started - launch.began,
-            wall: stopped - started,
-            stdout,
-            stderr,
-            ranks,
-        }
+        Self { fate, start: started - launch.began, wall: stopped - started, stdout, stderr, ranks }
     }
 }
 

@@ -68,7 +68,10 @@ impl<'a> Session<'a> {
         // In a session of its own it does not see the terminal's Ctrl-C, on which it would kill the servers.
         // SAFETY: the closure makes one system call.
         unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
-        let child = signals::tie(command, Signal::SIGTERM).spawn().with_context(|| {
+        // The signal comes once for each of this process's threads, and on a second one Open MPI skips its clean-up.
+        // It ends all the same, because the agents do.
+        let last = (mpiexec.kind != Kind::OpenMpi).then_some(Signal::SIGTERM);
+        let child = signals::tie(command, last).spawn().with_context(|| {
             format!("cannot run `{}`; name the MPI launcher with --launcher", mpiexec.command.display())
         })?;
         let mpiexec_end = signals::end_of(&child)?;

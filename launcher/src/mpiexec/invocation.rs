@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, process};
 
@@ -45,6 +47,9 @@ impl Mpiexec {
         let parts = if self.kind == Kind::Srun { std::slice::from_ref(&spread.hosts) } else { &spread.parts };
         let agent: OsString = env::current_exe().context("cannot find fatnode's own executable")?.into();
         let mut command = Command::new(&self.command);
+        if self.kind == Kind::OpenMpi && self.step != Step::Whole {
+            give_own_session_directory(&mut command);
+        }
         for (position, part) in parts.iter().enumerate() {
             command.args((position > 0).then_some(":"));
             command.arg("-n").arg(part.iter().map(|(_, ranks)| ranks).sum::<usize>().to_string());
@@ -83,6 +88,13 @@ fn for_open_mpi(command: &mut Command, host_file: Option<&str>, by_line: bool) {
     command.arg("--map-by").args(mapping).arg(path);
     // Otherwise Open MPI 4 widens the agents' affinity to the whole node.
     command.env("OMPI_MCA_rtc", "^hwloc");
+}
+
+/// Launches of Open MPI 4 that run side by side share one, which each tries to make and to remove.
+fn give_own_session_directory(command: &mut Command) {
+    let base = env::var_os("OMPI_MCA_orte_tmpdir_base").map_or_else(env::temp_dir, PathBuf::from);
+    let name = format!("ompi.{:016x}", RandomState::new().hash_one(process::id()));
+    command.env("OMPI_MCA_orte_top_session_dir", base.join(name));
 }
 
 /// What the agents need. It holds for one part of the command line.

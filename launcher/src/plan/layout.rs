@@ -1,5 +1,7 @@
 //! How the programs on one node divide its cores.
 
+use std::collections::BTreeSet;
+
 use clap::ValueEnum;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -48,18 +50,31 @@ impl Layout {
     }
 }
 
+/// Puts the ranks at even distances. One waits a turn or moves a little if that keeps it inside a NUMA domain.
 fn interleave(programs: &[Vec<usize>], cores: &[Core]) -> Vec<Places> {
-    // Each rank's turn comes at its fraction of the way through its program, so unequal shares mix evenly too.
-    let turns = programs.iter().enumerate().flat_map(|(program, widths)| {
-        widths.iter().enumerate().map(move |(rank, &width)| ((rank as f64 + 0.5) / widths.len() as f64, program, width))
-    });
-    let turns = turns.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
-    let widths = turns.iter().map(|(.., width)| *width).collect_vec();
-    let mut places = vec![Places::new(); programs.len()];
-    for ((_, program, _), cpus) in turns.into_iter().zip(spread(&widths, cores)) {
-        places[program].push(cpus);
+    let total: usize = programs.iter().flatten().sum();
+    // A rank's turn comes at its fraction of the way through its program, so unequal shares mix evenly too.
+    let turn = |program: usize, rank: usize| (((2 * rank + 1) << 32) / programs[program].len(), program, rank);
+    let mut turns: BTreeSet<_> = (0..programs.len()).map(|program| turn(program, 0)).collect();
+    let (mut places, mut placed, mut free) = (vec![Places::new(); programs.len()], 0, 0);
+    while let Some(&first) = turns.first() {
+        let (ideal, last) = ((placed * cores.len() / total).max(free), cores.len() - (total - placed));
+        let whole = turns.iter().find_map(|&next @ (_, program, rank)| {
+            let width = programs[program][rank];
+            let mut near = (free..=ideal).rev().take(width).chain((ideal..=last).take(width));
+            near.find(|&start| cores[start].domain == cores[start + width - 1].domain).map(|start| (next, start))
+        });
+        let (next @ (_, program, rank), start) = whole.unwrap_or((first, ideal));
+        turns.remove(&next);
+        turns.extend((rank + 1 < programs[program].len()).then(|| turn(program, rank + 1)));
+        (placed, free) = (placed + programs[program][rank], start + programs[program][rank]);
+        places[program].push(cpus_of(&cores[start..free]));
     }
     places
+}
+
+fn spread(widths: &[usize], cores: &[Core]) -> Places {
+    interleave(&[widths.to_vec()], cores).remove(0)
 }
 
 fn on_siblings(programs: &[Vec<usize>], cores: &[Core]) -> Result<Vec<Places>, String> {
@@ -100,21 +115,6 @@ fn apart(programs: &[Vec<usize>], cores: &[Core], key: fn(&Core) -> usize, noun:
         ));
     };
     Ok(divide(spare / programs.len()).map_or(tight, |(roomy, _)| roomy))
-}
-
-/// Ranks of these `widths` at even distances, and inside one NUMA domain where idle cores allow.
-fn spread(widths: &[usize], cores: &[Core]) -> Places {
-    let total: usize = widths.iter().sum();
-    let (mut placed, mut free) = (0, 0);
-    let places = widths.iter().map(|&width| {
-        let (ideal, last) = ((placed * cores.len() / total).max(free), cores.len() - (total - placed));
-        let is_whole = |start: &usize| cores[*start].domain == cores[start + width - 1].domain;
-        let near = (free..=ideal).rev().take(width).chain((ideal..=last).take(width));
-        let start = { near }.find(is_whole).unwrap_or(ideal);
-        (placed, free) = (placed + width, start + width);
-        cpus_of(&cores[start..free])
-    });
-    places.collect()
 }
 
 /// The part with this `index`, of so many `parts` of nearly equal length.

@@ -118,7 +118,7 @@ fn what_is_incomplete_after_the_grace_period_is_named() {
     ended(running).failed_with("incomplete: the running call of `write` from rank 0");
     assert_eq!(
         result_in(directory.path())["incomplete"],
-        json!([{"server": 1, "client": 0, "handler": "write", "calls": null}])
+        json!([{"app": "gated", "server": 1, "client": 0, "handler": "write", "calls": null}])
     );
 }
 

@@ -1,6 +1,5 @@
 //! The shim as the launcher embeds it, preloaded into real MPI programs. The tests play the agents.
 
-mod applications;
 mod build;
 mod ending;
 mod failures;

@@ -1,6 +1,7 @@
 //! Members as launches of their own, each started when cores come free.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
@@ -19,6 +20,9 @@ pub fn run(launch: &Launch, mut waiting: VecDeque<usize>, limit: usize, progress
     let (site, members) = (launch.site, &launch.job.apps);
     let nodes = site.nodes()?;
     let mut packer = Packer::new(&site.hosts, &nodes, site.oversubscribe);
+    // Each launch has its own copy of its topologies, which would add up over many members.
+    let shared: HashMap<_, _> =
+        site.hosts.iter().zip(&nodes).map(|(host, &node)| (&host.name, Arc::new(node.clone()))).collect();
     thread::scope(|scope| {
         let mut pool = Pool::new(scope, &site.signals)?;
         loop {
@@ -39,7 +43,10 @@ pub fn run(launch: &Launch, mut waiting: VecDeque<usize>, limit: usize, progress
                 pool.next((next.is_some() && is_early).then_some(progress.pace.next_start))?
             {
                 packer.release(berths);
-                outcomes.apps.into_iter().try_for_each(|outcome| progress.note_end(position, outcome))?;
+                for mut outcome in outcomes.apps {
+                    outcome.ranks.iter_mut().for_each(|rank| rank.node = shared.get(&rank.host).cloned());
+                    progress.note_end(position, outcome)?;
+                }
             }
         }
     })

@@ -24,6 +24,8 @@ use crate::topology::Node;
 
 /// The longest gap between two arrivals. The first may take any time, as `srun` may be queueing.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a stopped job still waits for its agents. Hydra hangs or crashes on a signal while it starts them.
+const STARTING: Duration = Duration::from_secs(1);
 
 /// Agents that wait for their assignments.
 pub struct Muster<'a> {
@@ -113,6 +115,10 @@ fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Resul
             Some(Event::News(_, News::Continued)) => {}
             Some(Event::News(rank, _)) => bail!("the agent of rank {rank} was ended before the program had started"),
             Some(Event::Stop(signal)) => {
+                let started = Some(Instant::now() + STARTING);
+                while missing > 0 && matches!(session.next(started)?, Some(Event::News(_, News::Arrived))) {
+                    missing -= 1;
+                }
                 let message = format!("stopped by {signal} before the program had started");
                 bail!(Refusal { status: Ending::Killed(signal as i32).status(), message });
             }

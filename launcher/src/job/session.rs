@@ -43,6 +43,8 @@ pub struct Session<'a> {
     pub mpiexec_ending: Option<Ending>,
     /// Whether it seems to be ending the job by itself. Open MPI 4 crashes on a signal then.
     mpiexec_is_aborting: bool,
+    /// Whether to hang up on nodes that call in now, whose agents would wait for orders in vain.
+    is_closing: bool,
     _invocation: Invocation,
     contact: Contact,
     listener: TcpListener,
@@ -85,6 +87,7 @@ impl<'a> Session<'a> {
             mpiexec_end,
             mpiexec_ending: None,
             mpiexec_is_aborting: false,
+            is_closing: false,
             _invocation: invocation,
             contact,
             listener,
@@ -145,6 +148,7 @@ impl<'a> Session<'a> {
 
     /// Hangs up, which makes the agents kill what is left, and waits until all have gone.
     pub fn close(&mut self) {
+        self.is_closing = true;
         self.links.values().for_each(Link::hang_up);
         let deadline = Some(Instant::now() + FAREWELL);
         let _ = self.await_mpiexec(deadline);
@@ -194,7 +198,10 @@ impl<'a> Session<'a> {
         match self.listener.accept() {
             Ok((stream, _)) if self.contact.greet(&stream).is_ok() => {
                 self.poller.watch(&stream)?;
-                self.links.insert(id(&stream), Link::new(stream));
+                let link = self.links.entry(id(&stream)).or_insert(Link::new(stream));
+                if self.is_closing {
+                    link.hang_up();
+                }
             }
             Err(error) if !matches!(error.kind(), WouldBlock | ConnectionAborted) => {
                 return Err(error).context("cannot accept another node; check `ulimit -Hn`");

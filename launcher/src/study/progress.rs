@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fatnode_colocate::Run;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::report::say;
 
@@ -11,7 +11,7 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(done: usize, all: usize) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} runs, {elapsed}, about {eta} left: {wide_msg}");
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} runs, {elapsed}{prefix}: {wide_msg}");
         let bar =
             ProgressBar::new(all as u64).with_style(style.expect("the template is valid")).with_position(done as u64);
         bar.reset_eta();
@@ -30,6 +30,7 @@ impl Progress {
         bar.set_message(run.setup.to_string());
         let made = make();
         bar.inc(1);
+        bar.set_prefix(format!(", about {:#} to go", HumanDuration(bar.eta())));
         made
     }
 }

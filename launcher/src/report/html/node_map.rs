@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::Section;
 use super::palette::{COLOURS, Palette};
 use crate::report::saved::{App, Placed, Saved};
-use crate::topology::{Core, domains};
+use crate::topology::{Core, cpus_of, domains};
 
 const SHOWN_DRAWINGS: usize = 8;
 
@@ -97,6 +97,13 @@ impl<'a> Drawing<'a> {
 }
 
 impl NodeMap<'_> {
+    /// Whether any square has this `letter`, so that the legend needs it.
+    fn shows(&self, letter: &str) -> bool {
+        self.drawings
+            .iter()
+            .any(|drawing| cpus_of(&drawing.cores).iter().any(|cpu| letter.contains(self.square(drawing, cpu).letter)))
+    }
+
     fn square(&self, drawing: &Drawing, cpu: &usize) -> Square {
         let (class, letter, who) = match drawing.tenants.get(cpu).map_or(&[][..], Vec::as_slice) {
             [] => ("idle".to_owned(), ' ', "idle".to_owned()),

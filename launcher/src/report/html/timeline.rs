@@ -111,7 +111,12 @@ impl Timeline<'_> {
     }
 
     fn caption(&self, app: &App) -> String {
-        format!("{}, {}{}", app.name, seconds(app.wall_s), if app.has_failed() { ", failed" } else { "" })
+        let ending = match app.exit_code {
+            Some(0) => "",
+            Some(_) => ", failed",
+            None => ", did not finish",
+        };
+        format!("{}, {}{ending}", app.name, seconds(app.wall_s))
     }
 }
 

@@ -33,7 +33,11 @@ impl Sharing<'_> {
         let tenants = self.deal(hosts, &open)?;
         let used = itertools::izip!(hosts, nodes, &open, &tenants).filter(|(.., tenants)| !tenants.is_empty());
         let hosts = used.map(|(host, node, open, tenants)| self.seat(&host.name, node, open, tenants).map_err(usage));
-        Ok(Plan { hosts: hosts.collect::<Result<_>>()?, by_program: false })
+        let mut hosts: Vec<_> = hosts.try_collect()?;
+        // The job's rank 0, which gets the standard input, is to be the first program's.
+        let first = hosts.iter().position(|host| host.seats[0].program == 0).unwrap_or(0);
+        hosts.rotate_left(first);
+        Ok(Plan { hosts, by_program: false })
     }
 
     fn listed_cpus(&self) -> Result<HashSet<usize>> {

@@ -32,7 +32,14 @@ pub fn read(path: &Path, typed: &ArgMatches) -> Result<(JobOptions, Vec<Entry>)>
     let text = read_text(path)?;
     let file = JobFile { path, breaks: text.match_indices('\n').map(|(offset, _)| offset).collect() };
     let top = DeTable::parse(&text).map_err(|error| {
-        file.refuse(error.span().map_or(0, |span| span.start), format!("this is not TOML: {}", error.message()))
+        let offset = error.span().map_or(0, |span| span.start);
+        let is_pasted = text
+            .get(offset..)
+            .and_then(|rest| rest.lines().next())
+            .is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’']));
+        let reason =
+            if is_pasted { "type its typographic spaces or quotes again as plain ones" } else { error.message() };
+        file.refuse(offset, format!("this is not TOML: {reason}"))
     })?;
     let is_program = |(key, _): &Pair| ["program", "ensemble"].contains(&keys::normal(key.get_ref()).as_str());
     let (programs, settings): (Vec<_>, Vec<_>) = top.get_ref().iter().partition(is_program);

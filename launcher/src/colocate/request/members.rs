@@ -25,10 +25,10 @@ pub fn too_many() -> String {
 pub fn all(request: &Request) -> Result<Vec<App>> {
     let (mut apps, mut names, mut namesakes) = (Vec::new(), HashSet::new(), HashMap::new());
     let is_ensemble = request.is_ensemble();
-    let none = Parameters { names: Vec::new(), rows: vec![Vec::new()] };
+    let none = Parameters { names: Vec::new(), rows: vec![Vec::new()], gaps: Vec::new() };
     for entry in &request.entries {
         check(request, entry, is_ensemble).map_err(|reason| entry.refuse(reason))?;
-        let Parameters { names: parameters, rows } = entry.parameters.as_ref().unwrap_or(&none);
+        let Parameters { names: parameters, rows, gaps } = entry.parameters.as_ref().unwrap_or(&none);
         let repeats = entry.options.count.unwrap_or(1);
         if apps.len().saturating_add(rows.len().saturating_mul(repeats)) > MAX_MEMBERS {
             return Err(entry.refuse(too_many()));
@@ -36,7 +36,7 @@ pub fn all(request: &Request) -> Result<Vec<App>> {
         let name = entry.options.name.clone().unwrap_or_else(|| default_name(entry, &mut namesakes));
         for (index, row) in rows.iter().flat_map(|row| std::iter::repeat_n(row, repeats)).enumerate() {
             let built_in = [index, entry.options.ranks.unwrap_or(1)].map(|number| number.to_string());
-            let member = Placeholders { names: parameters, values: [&built_in[..], row].concat() };
+            let member = Placeholders { names: parameters, gaps, values: [&built_in[..], row].concat() };
             let fill = |word: &OsStr| if entry.is_ensemble() { member.fill(word) } else { Ok(word.to_owned()) };
             let name =
                 if entry.is_ensemble() && !name.contains('{') { format!("{name}-{index}") } else { name.clone() };

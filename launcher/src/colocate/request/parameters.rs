@@ -15,6 +15,8 @@ pub struct Parameters {
     pub names: Vec<String>,
     /// Never empty. Each has a value for every name.
     pub rows: Vec<Vec<String>>,
+    /// Columns with an empty cell, each with the message for a job that uses it.
+    pub gaps: Vec<(usize, String)>,
 }
 
 /// An offset in the job file, and what is wrong there.
@@ -38,7 +40,8 @@ impl Parameters {
         let mut format = csv::ReaderBuilder::new();
         format.delimiter(*delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
         let records: Vec<_> = format.from_reader(text.as_bytes()).into_records().try_collect()?;
-        let mut records = records.iter().filter(|record| record.iter().any(|field| !field.is_empty()));
+        // Excel may name its delimiter in a line of its own.
+        let mut records = records.iter().filter(|record| !["", "sep="].contains(&record.as_slice().trim()));
         // The reader counts a record from the empty lines before it.
         let line = |record: &csv::StringRecord| {
             record.position().map_or(1, |at| {
@@ -64,9 +67,14 @@ impl Parameters {
                 )
             })
         };
-        let rows = records.map(row).try_collect()?;
-        Self::new(columns.iter().map(|&at| header[at].to_owned()).collect(), rows)
-            .map_err(|why| refuse(line(header), why))
+        let gap = |(column, &at): (usize, &usize)| {
+            let record = records.clone().find(|record| record.get(at) == Some(""))?;
+            Some((column, refuse(line(record), format!("`{}` is empty; fill it in", &header[at])).to_string()))
+        };
+        let gaps = columns.iter().enumerate().filter_map(gap).collect();
+        let (names, rows) =
+            (columns.iter().map(|&at| header[at].to_owned()).collect(), records.map(row).try_collect()?);
+        Ok(Self { gaps, ..Self::new(names, rows).map_err(|why| refuse(line(header), why))? })
     }
 
     fn new(names: Vec<String>, rows: Vec<Vec<String>>) -> Result<Self, String> {
@@ -78,7 +86,7 @@ impl Parameters {
         } else if rows.is_empty() || names.is_empty() {
             Err("there are no values; give at least one row".to_owned())
         } else {
-            Ok(Self { names, rows })
+            Ok(Self { names, rows, gaps: Vec::new() })
         }
     }
 }

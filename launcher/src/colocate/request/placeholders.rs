@@ -10,6 +10,8 @@ pub const BUILT_IN: [&str; 2] = ["index", "ranks"];
 pub struct Placeholders<'a> {
     pub names: &'a [String],
     pub values: Vec<String>,
+    /// Parameters that cannot be used, by position, and why.
+    pub gaps: &'a [(usize, String)],
 }
 
 impl Placeholders<'_> {
@@ -23,14 +25,14 @@ impl Placeholders<'_> {
                 filled.extend([head, "}"]);
                 continue;
             };
-            let value = self.value(name).filter(|_| !before.ends_with('$'));
-            if value.is_none() && (before.ends_with('$') || !is_name(name)) {
+            let position = self.position(name).filter(|_| !before.ends_with('$'));
+            if position.is_none() && (before.ends_with('$') || !is_name(name)) {
                 filled.extend([head, "}"]);
             } else if let Some(after) = tail.strip_prefix('}').filter(|_| before.ends_with('{')) {
                 filled.extend([before, name, "}"]);
                 rest = after;
             } else {
-                filled.extend([before, value.ok_or_else(|| self.unknown(name))?]);
+                filled.extend([before, self.value(position.ok_or_else(|| self.unknown(name))?)?]);
             }
         }
         Ok((filled + rest).into())
@@ -40,10 +42,13 @@ impl Placeholders<'_> {
         BUILT_IN.into_iter().chain(self.names.iter().map(String::as_str))
     }
 
-    fn value(&self, name: &str) -> Option<&str> {
-        self.all_names()
-            .position(|known| known.to_lowercase() == name.to_lowercase())
-            .map(|at| self.values[at].as_str())
+    fn position(&self, name: &str) -> Option<usize> {
+        self.all_names().position(|known| known.to_lowercase() == name.to_lowercase())
+    }
+
+    fn value(&self, position: usize) -> Result<&str, String> {
+        let gap = self.gaps.iter().find(|(column, _)| column + BUILT_IN.len() == position);
+        gap.map_or(Ok(&self.values[position]), |(_, reason)| Err(reason.clone()))
     }
 
     fn unknown(&self, name: &str) -> String {
@@ -62,7 +67,7 @@ mod tests {
 
     fn fill(word: &str) -> Result<OsString, String> {
         let values = ["3", "2", "{index}"].map(str::to_owned).to_vec();
-        Placeholders { names: &["T (K)".to_owned()], values }.fill(word.as_ref())
+        Placeholders { names: &["T (K)".to_owned()], values, gaps: &[] }.fill(word.as_ref())
     }
 
     #[test]

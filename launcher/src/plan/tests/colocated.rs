@@ -49,6 +49,7 @@ proptest! {
         }
         let Ok(plan) = planned else { return Ok(()) };
         assert_sound(&plan, &demands, shape);
+        prop_assert_eq!(plan.hosts[0].seats[0].program, 0);
         let cpus_in_unit = match layout {
             Layout::Siblings => 1,
             Layout::Interleaved => shape.threads,

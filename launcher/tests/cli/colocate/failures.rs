@@ -44,6 +44,17 @@ fn a_crash_ends_a_fused_job_and_names_the_program() {
 }
 
 #[test]
+fn a_program_that_has_ended_before_a_crash_has_succeeded() {
+    let desk = Desk::new();
+    desk.script("doomed", "./tenant 0 never & until [ -e go ]; do sleep 0.05; done; kill -SEGV $!; wait $!");
+    let running = desk.colocate("./tenant : ./doomed").spawn();
+    eventually("the first program has written all", || desk.read("out/tenant.out").ends_with("done\n"));
+    desk.write("go", "");
+    ended(running).failed_with("rank 0 of `doomed`");
+    assert_eq!(desk.apps("state"), json!(["succeeded", "failed"]));
+}
+
+#[test]
 fn with_isolate_the_others_outlive_a_crash() {
     let desk = Desk::new();
     desk.script("crash", "./plain crash; touch go; exit 9");

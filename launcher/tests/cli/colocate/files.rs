@@ -58,6 +58,7 @@ fn mistakes_are_reported_with_their_line() {
         ("ranks = 4", "rank = 4", "line 9: unknown key `rank`; the keys here are "),
         ("ranks = 4", "ranks = -4", "line 9: ranks: expected a whole number from 1"),
         ("ranks = 4", "ranks = [4]", "line 9: ranks: expected a single value"),
+        ("\"one\"", "“one”", "line 7: this is not TOML: type its typographic"),
         ("ranks = 4", "ranks = 4 4", "line 9: this is not TOML"),
         ("ranks = 4", "count = 2\ncpus = '1-0'", "line 10: cpus: expected CPUs below"),
         ("\"socket\"", "\"rack\"", "line 2: layout: expected one of interleaved, siblings, socket, numa, cache"),
@@ -83,7 +84,7 @@ fn mistakes_are_reported_with_their_line() {
 #[test]
 fn parameters_come_as_rows_as_combinations_or_from_a_spreadsheet() {
     let desk = Desk::new();
-    desk.write("p.csv", "\u{feff}\r\nT ; note;\r\n1,5;\"a; b\";\r\n;;\r\n\r\n 2 ;c;\r\n")
+    desk.write("p.csv", "\u{feff}sep=;\r\n\r\nT ; note;\r\n1,5;\"a; b\";\r\n;;\r\n\r\n 2 ;c;\r\n")
         .write("bad.csv", "T,note\n1,a\n\n2,b,c\n");
     let job = |parameters: &str| {
         desk.write(
@@ -104,4 +105,6 @@ fn parameters_come_as_rows_as_combinations_or_from_a_spreadsheet() {
         "bad.csv, line 4: expected a value for each name",
     );
     assert_one_message(&job("{ T = [1] }").colocate("job.toml").run(), 2, "line 1: there is no parameter {note}");
+    desk.write("gap.csv", "unused,T,note\n,1,a\n,,b\n");
+    assert_one_message(&job("'gap.csv'").colocate("job.toml").run(), 2, "gap.csv, line 3: `T` is empty");
 }

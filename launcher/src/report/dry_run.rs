@@ -69,7 +69,7 @@ pub fn print_preview(
     if job.options.json {
         return print_json(&DryRun {
             format: FORMAT,
-            placement: placement(job, &plan),
+            placement: placement(job, plan),
             buffer_bytes,
             command,
             host_file,

@@ -59,7 +59,7 @@ fn a_failure_after_finalize_is_reported_at_once_and_spares_the_siblings() {
 fn children_of_a_rank_take_no_part() {
     let parent = ending(1, "children");
     assert_own_worlds(&[&parent, &ending(1, "plain")]);
-    assert_eq!(parent.records()[2..], [Record::Exiting(0)]);
+    assert_eq!(parent.records()[3..], [Record::Exiting(0)]);
 }
 
 #[test]

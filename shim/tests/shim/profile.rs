@@ -38,5 +38,5 @@ fn threads_and_nested_calls_count_once() {
 fn each_application_of_a_job_chooses_for_itself() {
     let sibling = ending(1, "plain");
     check_profile(|app| fused(&[&sibling, app]));
-    assert!(matches!(sibling.records()[1], Record::Finalizing { profile: None, .. }));
+    assert!(matches!(sibling.records()[2], Record::Finalizing { profile: None, .. }));
 }

@@ -8,7 +8,7 @@ PREFIX ?= $(HOME)/.local
 SCRIPTS := .ci/run tests/testbed $(wildcard scripts/*)
 RUFF := target/ruff/bin/ruff
 
-.PHONY: build demo test test-one lint bench install clean
+.PHONY: build demo test test-one lint bench bench-one install clean
 
 build:
 	@scripts/need build
@@ -29,25 +29,32 @@ test-one:
 	@scripts/need build test
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-lint: $(RUFF)
+lint:
+	@scripts/need build lint
+	@$(MAKE) --silent $(RUFF)
 	cargo fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(RUFF) check --no-cache .
 	$(RUFF) format --no-cache --check .
 
-$(RUFF): | lint-packages
-	/usr/bin/env python3 -m venv target/ruff
+$(RUFF):
+	python3 -m venv target/ruff
 	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff
 
-.PHONY: lint-packages
-lint-packages:
-	@scripts/need build lint
-
 bench:
+	rm -f target/bench.json
+	$(MAKE) bench-one
+ifndef MPI_CHOSEN
+ifneq ($(filter p%,$(or $(ONLY),p)),)
+	$(MAKE) bench-one MPICC=mpicc.mpich PART=progress.
+endif
+endif
+
+bench-one:
 	@scripts/need build bench
 	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench
-	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY)
+	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY) $(PART)
 
 install: build
 	install -D $(BUILD)/release/fatnode "$(PREFIX)/bin/fatnode"

@@ -1,5 +1,7 @@
 //! One line of the results.
 
+use std::collections::BTreeMap;
+
 use comfy_table::{Table, presets};
 use fatnode_bench::{Samples, median};
 use serde::Serialize;
@@ -26,6 +28,9 @@ pub struct Row {
     /// The baseline against itself, where the target is close enough to it for that to matter.
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline_against_itself: Option<f64>,
+    /// Other figures of the same run, which have no target.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    beside: BTreeMap<&'static str, f64>,
 }
 
 impl Row {
@@ -50,23 +55,30 @@ impl Row {
             met,
             relation,
             baseline_against_itself,
+            beside: BTreeMap::new(),
         }
+    }
+
+    pub fn beside(mut self, name: &'static str, value: f64) -> Self {
+        self.beside.insert(name, value);
+        self
     }
 }
 
 pub fn table(rows: &[Row]) -> Table {
     let mut table = Table::new();
     table.load_preset(presets::ASCII_MARKDOWN);
-    table.set_header(["name", "ours", "baseline", "ratio", "target", "met", "baseline vs itself"]);
+    table.set_header(["name", "ours", "baseline", "ratio", "target", "met", "baseline vs itself", "beside"]);
     table.add_rows(rows.iter().map(|row| {
         [
             row.name.clone(),
             format!("{} {}", figure(row.ours), row.unit),
             format!("{} {}", figure(row.baseline), row.baseline_name),
             figure(row.ratio),
-            format!("{} {}", row.relation, row.target),
+            format!("{} {}", row.relation, (row.target * 1e3).round() / 1e3),
             if row.met { "yes" } else { "NO" }.to_owned(),
             row.baseline_against_itself.map(figure).unwrap_or_default(),
+            row.beside.iter().map(|(name, value)| format!("{name} {}", figure(*value))).collect::<Vec<_>>().join(", "),
         ]
     }));
     table

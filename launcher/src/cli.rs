@@ -8,9 +8,9 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use crate::colocate::request::Colocate;
+use crate::plan::Request;
 use crate::probes::Probe;
 use crate::report::Comparison;
-use crate::plan::Request;
 
 /// Puts the spare cores of a node to work for MPI programs.
 #[derive(Parser)]

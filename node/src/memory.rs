@@ -8,6 +8,17 @@ pub fn default_budget() -> u64 {
     limit() / 4
 }
 
+/// The part of [`default_budget`] for one of so many `programs`, which has `ranks` on this node.
+pub fn default_share(programs: usize, ranks: usize) -> u64 {
+    let cpus = nix::unistd::sysconf(nix::unistd::SysconfVar::_NPROCESSORS_ONLN).ok().flatten().unwrap_or(1);
+    share(default_budget(), programs as u64, ranks as u64, cpus as u64)
+}
+
+/// Of a large ensemble, only as many members run on a node at once as its CPUs hold.
+fn share(budget: u64, programs: u64, ranks: u64, cpus: u64) -> u64 {
+    budget / programs.min(cpus / ranks.max(1)).max(1)
+}
+
 /// The node's memory, or the tightest limit of this process's cgroups if that is less.
 pub fn limit() -> u64 {
     let installed = nix::sys::sysinfo::sysinfo().expect("sysinfo cannot fail").ram_total();
@@ -49,6 +60,12 @@ mod tests {
     fn the_tightest_limit_above_the_process_counts() {
         let files = [("job/step/memory.max", "max\n"), ("job/memory.max", "1000\n"), ("memory.max", "5000\n")];
         assert_eq!(limit_with("0::/job/step\n", &files), Some(1000));
+    }
+
+    #[test]
+    fn programs_that_can_share_a_node_divide_its_budget() {
+        let of_128_cpus = |(programs, ranks)| share(1024, programs, ranks, 128);
+        assert_eq!([(1, 1), (2, 1), (1000, 1), (1000, 16), (1000, 200)].map(of_128_cpus), [1024, 512, 8, 128, 1024]);
     }
 
     #[test]

@@ -49,6 +49,8 @@ pub const SERVER_NODES: Setting<usize> = Setting::new("FATNODE_SERVER_NODES", co
 pub const IS_SERVER: Setting<bool> = Setting::new("FATNODE_IS_SERVER", switch);
 /// Bytes that the buffer pools of one node may take together.
 pub const BUFFER: Setting<u64> = Setting::new("FATNODE_BUFFER", size::parse);
+/// How many programs the job has, which divide the default for [`BUFFER`].
+pub const PROGRAMS: Setting<usize> = Setting::new("FATNODE_PROGRAMS", count);
 /// Whether servers may pull borrowed data out of their clients' memory.
 pub const PULL: Setting<bool> = Setting::new("FATNODE_PULL", switch);
 /// Whether clients reach the server ranks of their own node through shared memory.

@@ -1,8 +1,10 @@
 //! Runs real MPI jobs for the tests and benchmarks, always under a time limit.
 
+mod applications;
 mod job;
 mod mpi;
 
+pub use applications::Application;
 pub use job::{Finished, Job, Running, eventually};
 pub use mpi::{Testbed, is_mpich, mpi_tool, mpiexec};
 

@@ -3,6 +3,7 @@
 mod colocate;
 mod heat;
 mod offload;
+mod progress;
 
 use crate::row::Row;
 
@@ -21,4 +22,10 @@ pub const ALL: &[(&str, Suite)] = &[
     ("offload.heat", heat::slow_disk),
     ("offload.idle", offload::idle),
     ("offload.memory", offload::memory),
+    ("progress.application", progress::real_applications),
+    ("progress.heat", progress::heat),
+    ("progress.idle", progress::idle),
+    ("progress.overlap", progress::overlap),
+    ("progress.own_core", progress::own_core),
+    ("progress.small", progress::small_messages),
 ];

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use fatnode_node::settings::PROGRAMS;
+
 use crate::plan::{Demand, HostPlan, Layout, Seat, Variable};
 use crate::program::{Input, Program};
 use crate::shim::Duties;
@@ -62,11 +64,12 @@ impl App {
         (typed, is_relative.then_some(&self.directory), self.environment.iter().find(|(name, _)| name == "PATH"))
     }
 
-    pub(super) fn program(&self, logs: &Path, shim: Duties) -> Program {
+    pub(super) fn program(&self, job: &Colocation, shim: Duties) -> Program {
         let ranks = self.demand.ranks.to_string();
         let expand =
             |word: &OsString| word.to_str().map_or(word.clone(), |word| word.replace("{ranks}", &ranks).into());
         let mut variables = vec![Variable::Set("PWD".into(), self.directory.clone().into())];
+        variables.push(Variable::set(PROGRAMS.name, job.apps.len()));
         variables.extend(self.environment.iter().cloned().map(|(name, value)| Variable::Set(name, value)));
         variables.extend(self.demand.request(self.buffer).variables());
         Program {
@@ -75,7 +78,7 @@ impl App {
             directory: self.directory.clone().into(),
             variables,
             input: self.input.clone(),
-            logs: Some(logs.join(&self.name).into()),
+            logs: Some(job.logs.join(&self.name).into()),
             shim: Duties { progress: self.demand.progress, ..shim },
         }
     }

@@ -34,7 +34,7 @@ impl Launch<'_> {
         let is_fused = apps.len() > 1 && self.job.mode != Mode::Isolated;
         let split = is_fused && self.job.mode == Mode::Fused;
         let shim = Duties { split, watch: is_fused && !split, profile: self.job.profile, progress: false };
-        apps.iter().map(|app| app.program(&self.job.logs, shim)).collect()
+        apps.iter().map(|app| app.program(self.job, shim)).collect()
     }
 
     /// Hands `apps` to `act` as one job on all hosts.

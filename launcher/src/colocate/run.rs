@@ -44,7 +44,7 @@ pub fn plan(site: &Site, job: &Colocation, nodes: &[&Node]) -> Result<Plan> {
 /// Refuses programs that cannot start. Returns whether all are seen to load MPI.
 pub fn check(site: &Site, job: &Colocation) -> Result<bool> {
     let mut distinct = job.apps.iter().dedup_by(|a, b| a.lookup() == b.lookup());
-    distinct.try_fold(true, |all, app| Ok(site.check(&app.program(&job.logs, Default::default()))? && all))
+    distinct.try_fold(true, |all, app| Ok(site.check(&app.program(job, Default::default()))? && all))
 }
 
 pub(super) fn prepare<'a>(site: &'a Site, job: &'a Colocation) -> Result<Launch<'a>> {

@@ -44,7 +44,11 @@ pub fn within(host: &HostPlan, step: &Node) -> HostPlan {
         return host.clone();
     }
     let mut given = given.into_iter().cycle();
-    let moved = |seat: &Seat| Seat { cpus: itertools::sorted(given.by_ref().take(seat.cpus.len())).collect(), spare: None, ..*seat };
+    let moved = |seat: &Seat| Seat {
+        cpus: itertools::sorted(given.by_ref().take(seat.cpus.len())).collect(),
+        spare: None,
+        ..*seat
+    };
     HostPlan { name: host.name.clone(), seats: host.seats.iter().map(moved).collect(), ..*host }
 }
 

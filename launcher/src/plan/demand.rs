@@ -37,7 +37,13 @@ impl Demand {
 
     /// The same as a request to `fatnode run`, whose variables it needs.
     pub fn request(&self, buffer: Option<u64>) -> Request {
-        Request { threads: self.threads, servers_per_node: Some(self.servers_per_node), buffer, progress: self.progress, ..Request::default() }
+        Request {
+            threads: self.threads,
+            servers_per_node: Some(self.servers_per_node),
+            buffer,
+            progress: self.progress,
+            ..Request::default()
+        }
     }
 }
 

@@ -1,18 +1,18 @@
 //! What fatnode tells people and their scripts.
 
+pub mod closing;
 mod comparison;
 mod csv;
-pub mod closing;
 mod drawing;
+mod dry_run;
 pub mod files;
 mod html;
 pub mod profile;
+mod result;
 pub mod saved;
+mod summary;
 pub mod table;
 pub mod tables;
-mod dry_run;
-mod result;
-mod summary;
 mod verdict;
 
 use std::fmt::Display;

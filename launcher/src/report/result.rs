@@ -102,7 +102,12 @@ impl ResultFile {
     }
 
     /// The placement is that of `outcome`, one of the runs.
-    pub fn write_overlap(self, Outcome { journal, wall }: &Outcome, verdict: &Verdict, findings: &Findings) -> Result<()> {
+    pub fn write_overlap(
+        self,
+        Outcome { journal, wall }: &Outcome,
+        verdict: &Verdict,
+        findings: &Findings,
+    ) -> Result<()> {
         let ranks: Vec<_> = journal.ranks.iter().enumerate().collect();
         self.save(&Contents { overlap: Some(findings), ..contents(&ranks, verdict.status, *wall, &verdict.causes) })
     }
@@ -126,7 +131,9 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
         nodes: Nodes::of(ranks.iter().filter_map(|(_, rank)| Some((rank.host.as_str(), rank.node.as_deref()?)))),
         placement: ranks
             .iter()
-            .flat_map(|&(rank, Rank { host, role, app, cpus, spare, .. })| Placement { host, role: *role, app, rank, cpus }.with_engine(spare))
+            .flat_map(|&(rank, Rank { host, role, app, cpus, spare, .. })| {
+                Placement { host, role: *role, app, rank, cpus }.with_engine(spare)
+            })
             .collect(),
         clients: rows(
             ranks,
@@ -153,7 +160,11 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
                 json!({ "rank": rank, "calls": server.calls, "busy_s": busy, "lifetime_s": lifetime })
             },
         ),
-        progress: rows(ranks, |rank| &rank.progress, |rank, engine| json!({ "rank": rank, "polls": engine.polls, "cpu_s": engine.cpu.as_secs_f64() })),
+        progress: rows(
+            ranks,
+            |rank| &rank.progress,
+            |rank, engine| json!({ "rank": rank, "polls": engine.polls, "cpu_s": engine.cpu.as_secs_f64() }),
+        ),
         incomplete: rows(
             ranks,
             |rank| rank.incomplete.as_deref().unwrap_or_default(),

@@ -28,15 +28,23 @@ pub fn lines(Outcome { journal, wall }: &Outcome) -> Vec<String> {
     let ran = format!("{} ran for {wall:.2?} on {hosts}", census(journal.ranks.iter().map(|rank| rank.role)));
     let clients = journal.each(|rank| &rank.clients).collect_vec();
     let servers = journal.each(|rank| &rank.servers).collect_vec();
-    [Some(ran), traffic(&clients), stalls(&clients, *wall), load(&servers), advice(&clients, *wall), progress(journal.ranks.iter(), *wall)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        Some(ran),
+        traffic(&clients),
+        stalls(&clients, *wall),
+        load(&servers),
+        advice(&clients, *wall),
+        progress(journal.ranks.iter(), *wall),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// What the progress engines of `ranks` have cost, if they had any.
 pub fn progress<'a>(ranks: impl Iterator<Item = &'a Rank>, wall: Duration) -> Option<String> {
-    let engines = ranks.flat_map(|rank| rank.progress.iter().map(|engine| (engine, rank.spare.is_some()))).collect_vec();
+    let engines =
+        ranks.flat_map(|rank| rank.progress.iter().map(|engine| (engine, rank.spare.is_some()))).collect_vec();
     let cpu = engines.iter().map(|(engine, _)| engine.cpu).sum::<Duration>().checked_div(engines.len() as u32)?;
     let polls = engines.iter().map(|(engine, _)| engine.polls as usize).sum::<usize>() / engines.len();
     let on_spare_cpus = engines.iter().filter(|(_, spare)| *spare).count();

@@ -4,6 +4,7 @@ mod colocate;
 mod commands;
 mod hosts;
 mod offload;
+mod progress;
 mod refusals;
 mod running;
 mod stopping;

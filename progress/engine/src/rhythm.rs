@@ -19,7 +19,7 @@ pub struct Tempo {
 
 impl Tempo {
     /// Each look takes some 10 µs from the program, which at the longest is a quarter of a percent.
-    pub const SHARED: Self = Self::in_micros(100, 1000, 4000);
+    pub const SHARED: Self = Self::in_micros(100, 2000, 4000);
     /// Even here the thread sleeps, because it may have a hardware thread, or share with others.
     pub const SPARE: Self = Self::in_micros(10, 100, 400);
 

@@ -77,7 +77,7 @@ pub fn copies(world: &SimpleCommunicator) -> AnyResult<()> {
                 1e6 * time(|| baseline::send(1, &source[..len]))
             });
             let typical = median(&stalls.collect::<Vec<_>>()).unwrap();
-            partner.map(|partner| partner.wait().unwrap());
+            fatnode::wait_all(partner).unwrap();
             typical
         });
         samples.report(&if len < MIB { format!("{}KiB", len >> 10) } else { format!("{}MiB", len >> 20) });

@@ -27,7 +27,7 @@ pub fn small(world: &SimpleCommunicator) -> AnyResult<()> {
         let play = |rounds| if side == Side::Ours { _ = ours(rounds) } else { baseline::ping_pong(rounds) };
         play(1);
         let seconds = time(|| play(ROUNDS));
-        partner.map(|partner| partner.wait().unwrap());
+        fatnode::wait_all(partner).unwrap();
         seconds / ROUNDS as f64 * 1e6
     })
     .report("round_trip");
@@ -44,7 +44,7 @@ pub fn small(world: &SimpleCommunicator) -> AnyResult<()> {
         let mut play = |windows| if side == Side::Ours { ours(windows) } else { baseline::stream(windows) };
         play(1);
         let seconds = time(|| play(WINDOWS));
-        partner.map(|partner| partner.wait().unwrap());
+        fatnode::wait_all(partner).unwrap();
         (WINDOWS * WINDOW) as f64 / seconds / 1e6
     })
     .report("stream");

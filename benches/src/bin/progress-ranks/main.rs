@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use fatnode::mpi::request::{Request, Scope};
 use fatnode::mpi::topology::SimpleCommunicator;
 use fatnode::mpi::traits::*;
 use fatnode::mpi::{self, Threading, ffi};
@@ -73,41 +74,47 @@ fn small_messages(world: &SimpleCommunicator) -> Vec<(&'static str, f64)> {
     }
 }
 
-/// Rank 0 computes during an exchange of 16 MiB. Rank 1 sleeps whenever it can, and so leaves the cores to others.
-/// Without `work` this calibrates and times both parts alone, and with it both together, in milliseconds.
+/// Waits without taking the core from the other rank, which shares it.
+fn doze<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>, nap: Duration) {
+    while let Err(pending) = request.test() {
+        request = pending;
+        std::thread::sleep(nap);
+    }
+}
+
+/// Rank 0 computes during an exchange of 16 MiB, and rank 1 sleeps. Without `work` this calibrates
+/// and times both parts alone, and with it both together, in milliseconds.
 fn transfer_beside_one_computing_rank(world: &SimpleCommunicator, work: Option<u64>) -> Vec<(&'static str, f64)> {
+    const PROBE: u64 = 10_000_000;
+    const SHORT: Duration = Duration::from_micros(100);
+    const LONG: Duration = Duration::from_millis(20);
     let (peer, sent, mut received) =
         (world.process_at_rank(1 - world.rank()), vec![1u8; 16 << 20], vec![2u8; 16 << 20]);
+    let computes = world.rank() == 0;
     let mut exchange = |work: u64| {
-        world.barrier();
-        1e3 * time(|| {
+        let nap = if computes || work == 0 { SHORT } else { LONG };
+        doze(world.immediate_barrier(), SHORT);
+        let seconds = time(|| {
             mpi::request::scope(|scope| {
-                let (mut receiving, sending) =
+                let (receiving, sending) =
                     (peer.immediate_receive_into(scope, &mut received[..]), peer.immediate_send(scope, &sent[..]));
-                if world.rank() == 0 {
-                    compute(work);
-                    receiving.wait();
-                } else {
-                    while let Err(pending) = receiving.test() {
-                        receiving = pending;
-                        std::thread::sleep(Duration::from_micros(if work == 0 { 50 } else { 20_000 }));
-                    }
-                }
-                sending.wait();
+                compute(if computes { work } else { 0 });
+                doze(receiving, nap);
+                doze(sending, nap);
             });
-        })
+        });
+        doze(world.immediate_barrier(), nap);
+        1e3 * seconds
     };
     let typical = |sample: &mut dyn FnMut() -> f64| median(&[(); 5].map(|()| sample())).expect("five");
     exchange(0);
     if let Some(work) = work {
         return vec![("total", typical(&mut || exchange(work)))];
     }
-    const PROBE: u64 = 10_000_000;
     let network = typical(&mut || exchange(0));
-    let alone = |work| typical(&mut || 1e3 * time(|| compute(if world.rank() == 0 { work } else { 0 })));
+    let alone = |work| if computes { typical(&mut || 1e3 * time(|| compute(work))) } else { f64::NAN };
     let work = (PROBE as f64 * network / alone(PROBE)) as u64;
     let computation = alone(work);
-    // Rank 1 would otherwise spin in MPI_Finalize meanwhile.
-    std::thread::sleep(Duration::from_secs_f64(if world.rank() == 0 { 0.0 } else { 7e-3 * network }));
+    doze(world.immediate_barrier(), LONG);
     vec![("work", work as f64), ("compute", computation), ("network", network)]
 }

@@ -1,6 +1,8 @@
 //! The program's choices with the launch's on top, and the check that all ranks have the same.
 
-use fatnode_node::settings::{BUFFER, IS_SERVER, PULL, SERVER_NODES, SERVERS, SERVERS_PER_NODE, SHARED_MEMORY};
+use fatnode_node::settings::{
+    BUFFER, IS_SERVER, PROGRAMS, PULL, SERVER_NODES, SERVERS, SERVERS_PER_NODE, SHARED_MEMORY,
+};
 use fatnode_node::size;
 use fatnode_offload_core::{Error, Result};
 
@@ -9,6 +11,8 @@ use crate::{Builder, Comm, Servers};
 pub struct Choices {
     pub servers: Servers,
     pub buffer: Option<u64>,
+    /// The programs that divide the default buffer.
+    pub programs: usize,
     pub pull: bool,
     pub shared_memory: bool,
 }
@@ -42,6 +46,7 @@ impl Choices {
         Ok(Self {
             servers,
             buffer: BUFFER.get()?.or(builder.buffer),
+            programs: PROGRAMS.get()?.unwrap_or(1),
             pull: PULL.get()?.unwrap_or(true),
             shared_memory: SHARED_MEMORY.get()?.unwrap_or(true),
         })

@@ -51,7 +51,7 @@ pub fn split(builder: Builder, comm: &dyn Communicator) -> Result<Role> {
     let all = Comm::private(comm);
     let choices = Choices::agree(&builder, &all)?;
     let survey = Survey::take(&all, choices.servers)?;
-    let budget = all.agree(share_budget(&survey, choices.buffer))?;
+    let budget = all.agree(share_budget(&survey, &choices))?;
     let is_server_rank = matches!(survey.part, Part::Server { .. });
     // With the servers first, server n has rank n on the wire.
     let servers_first = all.split_by_color_with_key(Color::with_value(0), (!is_server_rank).into());
@@ -71,13 +71,14 @@ pub fn split(builder: Builder, comm: &dyn Communicator) -> Result<Role> {
 }
 
 /// Clients have the guaranteed shares; on a node without any, the servers do.
-fn share_budget(survey: &Survey, bytes: Option<u64>) -> Result<Budget> {
+fn share_budget(survey: &Survey, choices: &Choices) -> Result<Budget> {
     let meeting = Meeting::call(&survey.node, survey.node.rank() == 0);
     if survey.node.rank() != 0 {
         return Ok(meeting.visit(0..1, |_, socket| Budget::join(&socket))?.remove(0));
     }
     let members = Some(survey.clients_on_node()).filter(|&clients| clients > 0).unwrap_or(survey.members.len());
-    let budget = Budget::new(bytes.unwrap_or_else(memory::default_budget), members);
+    let bytes = choices.buffer.unwrap_or_else(|| memory::default_share(choices.programs, survey.members.len()));
+    let budget = Budget::new(bytes, members);
     let offered = meeting.host(|socket| budget.clone()?.offer(&socket));
     budget.and_then(|budget| offered.map(|_| budget))
 }

@@ -40,7 +40,7 @@ lint:
 
 $(RUFF):
 	python3 -m venv target/ruff
-	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff
+	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8
 
 bench:
 	rm -f target/bench.json

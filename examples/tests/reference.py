@@ -17,5 +17,7 @@ for step in range(1, steps + 1):
     plate = plate + 0.2 * (neighbours - 4.0 * plate)
     if step % every == 0:
         names.append(f"temperature-{step:06}.npy")
-        np.testing.assert_array_equal(np.load(directory / names[-1]), plate, strict=True)
+        np.testing.assert_array_equal(
+            np.load(directory / names[-1]), plate, strict=True
+        )
 assert sorted(path.name for path in directory.iterdir()) == names

@@ -107,11 +107,14 @@ fn every_pattern_is_measured_with_each_engine_against_one_c_and_n() {
 fn between_hosts_the_native_engine_is_measured_too() {
     let Some(testbed) = Testbed::new("--hosts 2 --cpus 1") else { return };
     let out = tempfile::tempdir().unwrap();
-    testbed.host(overlap("--hosts node1,node2 --pattern Chain --sizes 1MiB --out").arg(out.path())).run().succeeded();
+    testbed
+        .host(overlap("--hosts node1,node2 --pattern Chain,rma --sizes 1MiB --out").arg(out.path()))
+        .run()
+        .succeeded();
     let result = result_in(out.path());
     assert_eq!(
         (column(&result["rows"], "engine"), &result["path"]),
-        (json!(["off", "fatnode", "native"]), &json!("between nodes"))
+        (json!(["off", "fatnode", "native", "off", "fatnode", "native"]), &json!("between nodes"))
     );
 }
 

@@ -6,6 +6,8 @@ use fatnode_node::clock::Tick;
 
 /// The longest sleep of all. Dead peers are looked for this often.
 pub const HEARTBEAT: Duration = Duration::from_millis(100);
+/// The longest sleep while data is on its way, or a hook has more to do.
+pub const BUSY_INTERVAL: Duration = Duration::from_micros(200);
 
 /// Covers a small call's round trip.
 const SPIN: Duration = Duration::from_micros(3);

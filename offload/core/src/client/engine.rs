@@ -267,7 +267,9 @@ impl Engine {
     /// Sleeps for a while, but no longer than `left`, and then catches up.
     fn rest(&mut self, waited: Duration, left: Duration) {
         let polls = self.while_waiting.is_some() || !self.servers.remote_in_flight.is_empty();
-        let nap = if polls { pace::nap(waited, POLL_INTERVAL) } else { HEARTBEAT }.min(left);
+        let transfers = self.calls.with_segments > 0 && !self.servers.remote_in_flight.is_empty();
+        let longest = if transfers { pace::BUSY_INTERVAL } else { POLL_INTERVAL };
+        let nap = if polls { pace::nap(waited, longest) } else { HEARTBEAT }.min(left);
         if let Some(keep_moving) = &mut self.while_waiting {
             keep_moving();
         }

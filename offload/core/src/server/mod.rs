@@ -28,7 +28,7 @@ pub use thread::ServerThread;
 
 use crate::draft::Draft;
 use crate::network::{Council, Downlink};
-use crate::pace::{self, HEARTBEAT, Pace};
+use crate::pace::{self, BUSY_INTERVAL, HEARTBEAT, Pace};
 use crate::pool::Pool;
 use crate::shm::doorbell::Doorbell;
 use crate::shm::mapping::Shared;
@@ -41,8 +41,6 @@ use stopping::Stopping;
 use stopwatch::Stopwatch;
 use watch::Watch;
 
-/// The longest sleep while data is on its way, or a hook has more to do.
-const BUSY_INTERVAL: Duration = Duration::from_micros(200);
 /// The longest sleep while something may come over the network. It costs well under 1% of a core.
 const LISTEN_INTERVAL: Duration = Duration::from_millis(10);
 /// A look at the network can take longer than a whole call from this node, so most turns skip it.

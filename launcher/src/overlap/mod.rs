@@ -73,7 +73,14 @@ pub fn run(options: &Options) -> Result<u8> {
     if rows.is_empty() {
         verdict.status = verdict.status.max(1);
     }
-    let advice = findings::advice(&rows, path, first.journal.ranks.iter().all(|rank| rank.spare.is_some()));
+    let ranks = &first.journal.ranks;
+    let advice = if verdict.status != 0 {
+        "The measurement did not finish, so there is no advice.".to_owned()
+    } else if !ranks.iter().flat_map(|rank| rank.cpus.iter().map(|cpu| (&rank.host, cpu))).all_unique() {
+        "Ranks shared cores, so these figures show the scheduler; measure with no more ranks than cores.".to_owned()
+    } else {
+        findings::advice(&rows, path, ranks.iter().all(|rank| rank.spare.is_some()))
+    };
     let findings = Findings { path: path.to_owned(), advice, rows, skipped };
     findings.skipped.iter().chain(&verdict.causes).for_each(report::say);
     report::print(&format!("{}\n\nMeasured {path}.\n{}", findings.table().text(usize::MAX), findings.advice))?;

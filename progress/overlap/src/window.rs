@@ -16,7 +16,9 @@ impl Window {
         // SAFETY: MPI gives the window as much memory as `values` take, and nobody reads it before the barrier.
         unsafe {
             let (mut memory, mut window) = (std::ptr::null_mut::<f64>(), ffi::RSMPI_WIN_NULL);
-            let (bytes, place) = (size_of_val(values) as ffi::MPI_Aint, (&raw mut memory).cast::<c_void>());
+            // With sizes that are not whole cache lines, MPICH 4.0 reads from the wrong place within a node.
+            let bytes = size_of_val(values).next_multiple_of(64) as ffi::MPI_Aint;
+            let place = (&raw mut memory).cast::<c_void>();
             ffi::MPI_Comm_set_errhandler(comm.as_raw(), ffi::RSMPI_ERRORS_RETURN);
             let status = ffi::MPI_Win_allocate(bytes, 8, ffi::RSMPI_INFO_NULL, comm.as_raw(), place, &raw mut window);
             ffi::MPI_Comm_set_errhandler(comm.as_raw(), ffi::RSMPI_ERRORS_ARE_FATAL);

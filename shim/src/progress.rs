@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use fatnode_node::records::Record;
-use fatnode_progress_engine::{Alarm, Gate, Size, Source, Table};
+use fatnode_progress_engine::{Alarm, Caller, Gate, Size, Source, Table};
 
 use crate::next::{Next, Word};
 use crate::{call, family, mpi, report};
@@ -26,8 +26,14 @@ static UNTRACKED: AtomicBool = AtomicBool::new(false);
 static OWN_LEVEL: AtomicI32 = AtomicI32::new(NOT_RAISED);
 
 thread_local! {
+    static THREAD: Thread = const { Thread { inside: Cell::new(false), caller: Cell::new(Caller::Guest) } };
+}
+
+struct Thread {
     /// MPI, tools and callbacks call back in. Only a thread's outermost call passes the gate.
-    static INSIDE: Cell<bool> = const { Cell::new(false) };
+    inside: Cell<bool>,
+    /// The thread that has started MPI owns the gate.
+    caller: Cell<Caller>,
 }
 
 struct Engine {
@@ -85,8 +91,10 @@ pub unsafe fn start() {
             family::file_requests::poll();
         }
     };
+    GATE.allow_unfenced_calls();
+    THREAD.with(|thread| thread.caller.set(Caller::Owner));
     let source = Source::attach(move || {
-        INSIDE.set(true);
+        THREAD.with(|thread| thread.inside.set(true));
         GATE.poll(UNTRACKED.load(Relaxed), test)
     });
     let source = source.unwrap_or_else(|error| report::fail(format!("cannot start the progress engine: {error}")));
@@ -121,12 +129,13 @@ extern "C" fn stats(figures: &mut [u64; 2]) -> bool {
 /// Whether there is an engine, and this thread is in the middle of an MPI call.
 #[cfg(not(open_mpi))]
 pub fn is_inside() -> bool {
-    INSIDE.get()
+    THREAD.with(|thread| thread.inside.get())
 }
 
 /// One outermost call of the program's, during which the engine stays out of MPI.
 pub struct Visit {
     alarm: &'static Alarm,
+    caller: Caller,
     operations: i64,
     started: Option<Size>,
 }
@@ -135,9 +144,10 @@ impl Visit {
     /// `None` if there is no engine, or the thread is inside MPI already.
     #[inline(always)]
     pub fn begin() -> Option<Self> {
-        let alarm = ALARM.get().filter(|_| !INSIDE.replace(true))?;
-        GATE.enter();
-        Some(Self { alarm, operations: 0, started: None })
+        let alarm = ALARM.get()?;
+        let caller = THREAD.with(|thread| (!thread.inside.replace(true)).then(|| thread.caller.get()))?;
+        GATE.enter(caller);
+        Some(Self { alarm, caller, operations: 0, started: None })
     }
 
     /// The call has started so many operations that the program will complete.
@@ -160,8 +170,8 @@ impl Visit {
 impl Drop for Visit {
     #[inline(always)]
     fn drop(&mut self) {
-        GATE.leave(self.operations);
-        INSIDE.set(false);
+        GATE.leave(self.caller, self.operations);
+        THREAD.with(|thread| thread.inside.set(false));
         self.started.inspect(|&size| self.alarm.ring(size));
     }
 }

@@ -115,7 +115,7 @@ pub fn small_messages() -> Vec<Row> {
 
 /// Debian builds these for Open MPI only.
 pub fn real_applications() -> Vec<Row> {
-    let applications = [("lammps", Application::lammps(24, 250)), ("hpcc", Application::hpcc(900))];
+    let applications = [("lammps", Application::lammps(24, 800)), ("hpcc", Application::hpcc(2000))];
     let row = |(program, application): (&str, Application)| {
         let mut expected = None;
         let samples = Samples::interleaved(5, |side| {

@@ -19,7 +19,7 @@ use std::thread::JoinHandle;
 use fatnode_node::records::ProgressStats;
 
 pub use alarm::{Alarm, Size};
-pub use gate::Gate;
+pub use gate::{Caller, Gate};
 pub use table::Table;
 
 /// What a poll function found. The later a variant, the more attention it asks for.

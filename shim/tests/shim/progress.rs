@@ -4,7 +4,7 @@ use fatnode_node::records::Record;
 use fatnode_node::settings::{PROGRESS, PROGRESS_CPU};
 use fatnode_tests::{Testbed, is_mpich, mpiexec};
 
-use crate::build::{program, source};
+use crate::build::{program, program_with, shim, source};
 use crate::fused::{App, alone, fused, skip};
 
 fn cases(names: &str) -> App {
@@ -77,4 +77,12 @@ fn a_cpu_that_cannot_be_had_is_named() {
     let app = with_engine(cases("nothing")).env(PROGRESS_CPU.name, "5000");
     assert_ne!(alone(&app).run().code, 0);
     app.assert_failed_with("FATNODE_PROGRESS_CPU=5000: this job may not use that CPU");
+}
+
+#[test]
+fn an_mpi_without_thread_support_stops_the_run() {
+    let preload = format!("{}:{}", shim(), program_with("threadless.c", "-shared -fPIC"));
+    let app = with_engine(cases("nothing")).env("LD_PRELOAD", &preload);
+    assert_ne!(alone(&app).run().code, 0);
+    app.assert_failed_with("does not provide MPI_THREAD_SERIALIZED");
 }

@@ -63,14 +63,7 @@ impl<'a> Exchange<'a> {
         unsafe {
             self.start();
             meanwhile();
-            match &self.window {
-                Some(window) => ffi::MPI_Win_flush(self.peers[0].0 as c_int, window.0),
-                None => ffi::MPI_Waitall(
-                    self.requests.len() as c_int,
-                    self.requests.as_mut_ptr(),
-                    ffi::RSMPI_STATUSES_IGNORE,
-                ),
-            };
+            ffi::MPI_Waitall(self.requests.len() as c_int, self.requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
         }
     }
 

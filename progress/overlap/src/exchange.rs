@@ -78,17 +78,10 @@ impl<'a> Exchange<'a> {
             self.requests.resize(requests, ffi::RSMPI_REQUEST_NULL);
             let request = self.requests.as_mut_ptr();
             match (self.pattern, &self.window) {
+                // Open MPI may hold a plain `MPI_Get` back until the flush, which no engine can change.
                 (_, Some(window)) => {
-                    _ = ffi::MPI_Get(
-                        received.cast(),
-                        count,
-                        double,
-                        self.peers[0].0 as c_int,
-                        0,
-                        count,
-                        double,
-                        window.0,
-                    )
+                    let target = self.peers[0].0 as c_int;
+                    ffi::MPI_Rget(received.cast(), count, double, target, 0, count, double, window.0, request);
                 }
                 (Pattern::Ialltoall, _) => {
                     _ = ffi::MPI_Ialltoall(sent.cast(), count, double, received.cast(), count, double, comm, request)

@@ -19,7 +19,7 @@ pub enum Pattern {
     Iallreduce,
     /// `MPI_Ibcast` from the first rank.
     Ibcast,
-    /// `MPI_Get` from the next rank, a passive target, and `MPI_Win_flush`.
+    /// `MPI_Rget` from the next rank, a passive target.
     Rma,
 }
 

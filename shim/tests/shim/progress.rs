@@ -28,6 +28,9 @@ fn every_kind_of_operation_moves_between_hosts_with_the_engine_and_not_without()
     let run = |app: App| {
         // Debian turns off the only one-sided component of Open MPI that works over TCP.
         let app = app.env("OMPI_MCA_osc", "pt2pt");
+        // The app's own preload would drop the testbed's cure for MPICH's hang in `MPI_Finalize`.
+        let app =
+            if is_mpich() { app.env("LD_PRELOAD", &format!("{}:/run/testbed/mend-mpich.so", shim())) } else { app };
         testbed.host(mpiexec(2).words("--host node1,node2").args(app.command_line(None))).run().succeeded();
         app
     };

@@ -64,15 +64,23 @@ pub(crate) fn fail(message: &str) -> ! {
     abort()
 }
 
-/// Ends the job. An agent first lets the servers finish, which `MPI_Abort` would not.
+/// Ends the job. An agent first lets the servers finish, and so does the exit of a lone process.
+/// `MPI_Abort` would not.
 pub(crate) fn abort() -> ! {
     let _ = std::io::stdout().flush();
-    if is_running() && !matches!(settings::AGENT.get(), Ok(Some(_))) {
+    if is_running() && SimpleCommunicator::world().size() > 1 && !matches!(settings::AGENT.get(), Ok(Some(_))) {
         // MPICH's launcher drops the output that it has not forwarded when it hears of an abort.
         std::thread::sleep(SETTLE);
         SimpleCommunicator::world().abort(1);
     }
     std::process::exit(1)
+}
+
+/// Returns as soon as MPI lets this thread in.
+pub(crate) fn probe() {
+    if is_running() {
+        SimpleCommunicator::self_comm().any_process().immediate_probe();
+    }
 }
 
 pub(crate) fn is_running() -> bool {

@@ -83,6 +83,14 @@ fn a_server_thread_finishes_before_exit_and_the_status_says_that_finish_is_missi
 }
 
 #[test]
+fn a_lone_process_that_fails_or_aborts_ends_although_its_server_thread_needs_mpi() {
+    let (failed, dir) = run(alone(), THREADS, "own-error");
+    failed.failed_with("the input is missing");
+    assert_all_stored(&dir);
+    assert_eq!(run(alone(), THREADS, "abort").0.code, 7);
+}
+
+#[test]
 fn a_client_notices_a_killed_server_within_a_second() {
     let dir = tempfile::tempdir().unwrap();
     let run =

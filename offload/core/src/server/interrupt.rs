@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed, Ordering::SeqCst};
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use fatnode_node::records::report_failure;
@@ -17,6 +17,8 @@ use crate::shm::sync::Futex;
 
 const SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
 const EXITING: i32 = -1;
+/// How long the network may take to answer a probe, in a process that exits.
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// 0, the signal that came, or [`EXITING`].
 static REASON: AtomicI32 = AtomicI32::new(0);
@@ -25,6 +27,7 @@ static NEWS: Futex = Futex { word: AtomicU32::new(0) };
 static GUARDS: Mutex<usize> = Mutex::new(0);
 /// The process that has the servers. A forked child inherits the handlers, but not the servers.
 static OWNER: AtomicI32 = AtomicI32::new(0);
+static PROBE: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
     static SERVING: Cell<bool> = const { Cell::new(false) };
@@ -128,6 +131,23 @@ extern "C" fn signalled(signal: c_int) {
     }
 }
 
+/// Notes a call that blocks for as long as server threads cannot use the network.
+pub fn probe_network_with(probe: fn()) {
+    PROBE.get_or_init(|| probe);
+}
+
+/// MPICH's `MPI_Abort` and fatal errors call `exit` while they hold its lock. A server thread then
+/// blocks for ever in its next MPI call, and so would a process that waited for it.
+fn network_answers() -> bool {
+    let Some(&probe) = PROBE.get() else { return true };
+    let (answer, answered) = crossbeam_channel::bounded(1);
+    let _ = fatnode_node::thread::spawn("fatnode-probe", move || {
+        probe();
+        answer.send(())
+    });
+    answered.recv_timeout(PROBE_PATIENCE).is_ok()
+}
+
 unsafe extern "C" {
     /// `atexit` with the exit status.
     fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -139,9 +159,10 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
         return;
     }
     if !SERVING.get() {
+        let servers_can_finish = network_answers();
         let _ = REASON.compare_exchange(0, EXITING, SeqCst, SeqCst);
         announce();
-        wait_until(|| guards() == 0);
+        wait_until(|| guards() == 0 || !servers_can_finish);
     }
     if status == 0 {
         report_failure("the program exited while its offload server was running: call `finish` and finalize MPI first");

@@ -14,8 +14,9 @@ pub struct ServerThread {
 }
 
 impl ServerThread {
-    /// Starts a thread that may talk to other servers by itself.
-    pub fn independent(server: Server) -> Result<Self> {
+    /// Starts a thread that may talk to other servers by itself. `probe` must block for as long as it cannot.
+    pub fn independent(server: Server, probe: fn()) -> Result<Self> {
+        interrupt::probe_network_with(probe);
         Self::spawn(false, move || {
             let mut server = server;
             server.serve(Until::End);

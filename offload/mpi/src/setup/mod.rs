@@ -119,7 +119,7 @@ impl Ground {
         });
         let (mut wiring, server) = self.all.agree(halves)?;
         let thread = if self.threads_may_call {
-            ServerThread::independent(server)
+            ServerThread::independent(server, job::probe)
         } else {
             ServerThread::dependent(server).map(|(thread, run_collective)| {
                 wiring.after_collective = Some(run_collective);

@@ -80,6 +80,7 @@ fn act(name: &str, client: Client, handlers: &Handlers) -> AnyResult<()> {
         "own-error" => return Err("the input is missing".into()),
         "panic" => panic!("as requested"),
         "exit" => std::process::exit(0),
+        "abort" => comm.abort(7),
         "killed-client" => kill(Pid::this(), Signal::SIGKILL)?,
         "killed-server" => {
             let request = client.start(&handlers.keep, &(), ())?;

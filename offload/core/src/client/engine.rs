@@ -76,13 +76,12 @@ impl Engine {
         if extents == 0 {
             return Ok(self.submit(target, server, way, &[], None));
         }
-        let (start, stalled) = (Tick::now(), self.stats.stalls.total());
-        let staged = self.stage(way, segments)?;
-        self.outgoing[size_of::<CallHeader>()..arguments_at].copy_from_slice(bytemuck::cast_slice(&staged.extents));
-        let id = self.submit(target, server, way, &staged.memory, Some(staged.holds));
-        let stalled_otherwise = self.stats.stalls.total() - stalled;
-        self.stats.stalls.hand_off += start.elapsed().saturating_sub(stalled_otherwise);
-        Ok(id)
+        self.handing_off(|engine| {
+            let staged = engine.stage(way, segments)?;
+            engine.outgoing[size_of::<CallHeader>()..arguments_at]
+                .copy_from_slice(bytemuck::cast_slice(&staged.extents));
+            Ok(engine.submit(target, server, way, &staged.memory, Some(staged.holds)))
+        })
     }
 
     /// Checks that the call can be made, waits for its turn, and picks its server.

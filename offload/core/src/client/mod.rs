@@ -23,7 +23,7 @@ pub use scope::Scope;
 pub use segment::{Payload, Segment};
 pub use servers::Wiring;
 
-use crate::pool::Buffer;
+use crate::pool::{Buffer, Frozen};
 use crate::server::Catalogue;
 use crate::{Error, Result};
 use engine::Engine;
@@ -48,6 +48,13 @@ impl Caller {
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let (lease, held) = self.engine.borrow_mut().buffer(len.saturating_mul(size_of::<T>()))?;
         Ok(Buffer::new(lease, held))
+    }
+
+    /// A copy of `data` in the pool, for calls to share later. Like the copy that a call makes, it
+    /// waits for room, and passes the budget rather than fail.
+    pub fn copy<T: Pod>(&self, data: &[T]) -> Result<Frozen<T>> {
+        let (lease, held) = self.engine.borrow_mut().copy_ahead(bytemuck::cast_slice(data))?;
+        Ok(Buffer::new(lease, held).freeze())
     }
 
     /// Faults in memory for `count` buffers or copies of `len` elements, so that their first use is

@@ -83,6 +83,21 @@ impl Engine {
         Ok(lease)
     }
 
+    pub fn copy_ahead(&mut self, bytes: &[u8]) -> Result<(Lease, Held)> {
+        self.catch_up();
+        let lease = self.handing_off(|engine| engine.copy(bytes))?;
+        Ok((lease, self.end.pool.hold(0)))
+    }
+
+    /// Counts the time of `work` as hand-off, but for the stalls that it counts itself.
+    pub fn handing_off<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (start, stalled) = (Tick::now(), self.stats.stalls.total());
+        let result = work(self);
+        let stalled_otherwise = self.stats.stalls.total() - stalled;
+        self.stats.stalls.hand_off += start.elapsed().saturating_sub(stalled_otherwise);
+        result
+    }
+
     pub fn buffer(&mut self, len: usize) -> Result<(Lease, Held)> {
         self.catch_up();
         let buffer = self.end.pool.try_hold(len).and_then(|held| Ok((self.lease(len)?, held)));

@@ -1,5 +1,6 @@
 //! What fatnode's processes on one node have in common. Nothing here knows about MPI.
 
+pub mod checkpoint;
 pub mod clock;
 pub mod memory;
 pub mod numa;
@@ -8,3 +9,4 @@ pub mod settings;
 pub mod size;
 pub mod socket;
 pub mod thread;
+pub mod time;

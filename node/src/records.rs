@@ -51,6 +51,8 @@ pub enum Record {
     Progress(ProgressStats),
     /// `fatnode overlap` has timed one case, or says why it has not.
     Overlap(Result<OverlapTimes, String>),
+    /// News from the checkpoint service.
+    Checkpoint(crate::checkpoint::Event),
 }
 
 /// Time during which at least one of a rank's threads was inside MPI.

@@ -1,7 +1,12 @@
 //! The `FATNODE_*` variables, declared once for the launcher that sets them and the libraries
 //! that read them. `docs/settings.md` describes each.
 
-use crate::size;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::checkpoint::{Origin, Redundancy};
+use crate::{size, time};
 
 /// One environment variable, and how to read it.
 pub struct Setting<T> {
@@ -72,6 +77,36 @@ pub const JOIN_TIMEOUT: Setting<usize> = Setting::new("FATNODE_JOIN_TIMEOUT", co
 /// `NAME=VALUE` words that hold only while MPI starts. MPI needs the job's rank and size in
 /// variables where the program is to find its application's.
 pub const INIT_ENV: Setting<Vec<(String, String)>> = Setting::new("FATNODE_INIT_ENV", assignments);
+/// Where each node keeps its checkpoints.
+pub const LOCAL_DIR: Setting<PathBuf> = Setting::new("FATNODE_LOCAL_DIR", |path| Ok(path.into()));
+/// How node-local checkpoints outlive their nodes.
+pub const REDUNDANCY: Setting<Redundancy> = Setting::new("FATNODE_REDUNDANCY", str::parse);
+/// What this node may be lost with, such as its rack, if that is more than itself.
+pub const FAILURE_DOMAIN: Setting<String> = Setting::new("FATNODE_FAILURE_DOMAIN", |label| Ok(label.to_owned()));
+/// Every so many checkpoints, one is flushed to the shared directory.
+pub const GLOBAL_EVERY: Setting<NonZeroU64> = Setting::new("FATNODE_GLOBAL_EVERY", positive);
+/// Every so many checkpoints, one is kept for good.
+pub const KEEP_EVERY: Setting<NonZeroU64> = Setting::new("FATNODE_KEEP_EVERY", positive);
+/// The checkpoint of another run that this one starts from.
+pub const RESTORE_FROM: Setting<Origin> = Setting::new("FATNODE_RESTORE_FROM", str::parse);
+/// How many differential checkpoints may follow a full one.
+pub const DIFFERENTIAL: Setting<usize> = Setting::new("FATNODE_DIFFERENTIAL", count);
+/// Whether checkpoints are compressed.
+pub const COMPRESS_CHECKPOINTS: Setting<bool> = Setting::new("FATNODE_COMPRESS_CHECKPOINTS", switch);
+/// The time from one checkpoint until the next is due.
+pub const CHECKPOINT_INTERVAL: Setting<Duration> = Setting::new("FATNODE_CHECKPOINT_INTERVAL", time::parse);
+/// The job's mean time between failures, from which that interval follows otherwise.
+pub const MTBF: Setting<Duration> = Setting::new("FATNODE_MTBF", time::parse);
+/// How long the program may run.
+pub const TIME_LIMIT: Setting<Duration> = Setting::new("FATNODE_TIME_LIMIT", time::parse);
+/// When the job must have ended, in seconds since 1970. Only the launcher sets it.
+pub const DEADLINE: Setting<Duration> = Setting::new("FATNODE_DEADLINE", time::parse);
+/// The same, from Slurm.
+pub const SLURM_DEADLINE: Setting<Duration> = Setting::new("SLURM_JOB_END_TIME", time::parse);
+
+fn positive(text: &str) -> Result<NonZeroU64, String> {
+    text.parse().map_err(|_| "expected a whole number, 1 or more".to_owned())
+}
 
 fn assignments(text: &str) -> Result<Vec<(String, String)>, String> {
     let assignment = |word: &str| match word.split_once('=') {

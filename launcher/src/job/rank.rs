@@ -37,6 +37,7 @@ pub struct Rank {
     pub servers: Vec<ServerStats>,
     pub progress: Vec<ProgressStats>,
     pub overlap: Vec<Result<OverlapTimes, String>>,
+    pub checkpoints: Vec<fatnode_node::checkpoint::Event>,
     /// Its server's last list, if it had to stop early.
     pub incomplete: Option<Vec<Incomplete>>,
     pub failure: Option<String>,
@@ -88,6 +89,7 @@ impl Rank {
             }
             Record::Progress(stats) => self.progress.push(stats),
             Record::Overlap(times) => self.overlap.push(times),
+            Record::Checkpoint(event) => self.checkpoints.push(event),
             Record::Exiting(_) => self.stage = Stage::Exiting,
             Record::Aborting(code) => return Some(Trouble::Aborted(number, code)),
         }

@@ -80,7 +80,17 @@ impl Builder {
     /// Has each server call `hook` once, when all clients have finished or it has to stop early.
     /// An error fails the job.
     pub fn on_finish(&mut self, hook: impl FnOnce() -> AnyResult<()> + Send + 'static) {
-        self.registry.on_finish(hook);
+        self.registry.on_finish(|_| hook());
+    }
+
+    /// Like [`on_finish`](Self::on_finish), with a communicator of all servers. A server that has to
+    /// stop without the others gets `None`.
+    pub fn on_finish_collective(
+        &mut self,
+        hook: impl FnOnce(Option<&SimpleCommunicator>) -> AnyResult<()> + Send + 'static,
+    ) {
+        let servers = self.server_comm.clone();
+        self.registry.on_finish(move |together| hook(servers.get().filter(|_| together).map(|comm| &**comm)));
     }
 
     /// Chooses the servers, unless the launch does.

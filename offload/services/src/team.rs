@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use fatnode_offload_core::{AnyResult, explain};
 use mpi::collective::SystemOperation;
+use mpi::datatype::PartitionMut;
 use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
@@ -12,11 +13,12 @@ use serde::de::DeserializeOwned;
 
 /// Programs' own handlers may use the same communicator.
 const TAG: i32 = 32_749;
+const SWAP_TAG: i32 = TAG + 1;
 /// How long a waiting server only yields, before it takes naps.
 const ALERT: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(50);
 
-/// All servers, or one process by itself. Every method but `rank` and `size` is collective.
+/// All servers, or one process by itself. Every method but `rank`, `size` and `swap` is collective.
 #[derive(Clone, Copy)]
 pub struct Team<'a>(Option<&'a SimpleCommunicator>);
 
@@ -92,6 +94,33 @@ impl<'a> Team<'a> {
     pub fn once<T: Serialize + DeserializeOwned>(self, work: impl FnOnce() -> AnyResult<T>) -> AnyResult<T> {
         let outcome = (self.rank() == 0).then(|| work().map_err(|error| explain(&*error)));
         Ok(self.first(outcome).expect("server 0 has one")?)
+    }
+
+    /// Every server's value, in their order. Together they must stay under 2 GiB.
+    pub fn gather<T: Serialize + DeserializeOwned>(self, value: T) -> Vec<T> {
+        let Some(comm) = self.0 else { return vec![value] };
+        // The 0 keeps it from being empty.
+        let (own, mut lens) = (postcard::to_stdvec(&(value, 0u8)).expect("plain data"), vec![0i32; self.size()]);
+        let len = own.len() as i32;
+        scope(|scope| wait(comm.immediate_all_gather_into(scope, &len, &mut lens[..])));
+        let starts: Vec<_> = lens.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect();
+        let mut all = vec![0u8; lens.iter().sum::<i32>() as usize];
+        let mut places = PartitionMut::new(&mut all[..], &lens[..], &starts[..]);
+        scope(|scope| wait(comm.immediate_all_gather_varcount_into(scope, &own[..], &mut places)));
+        starts.iter().map(|&start| postcard::from_bytes(&all[start as usize..]).expect("what was encoded")).collect()
+    }
+
+    /// Sends and receives at once. It involves only the servers named, which must expect just these
+    /// messages, in this order.
+    pub fn swap(self, sends: Vec<(usize, &[u8])>, receives: Vec<(usize, &mut [u8])>) {
+        let Some(comm) = self.0 else { return };
+        scope(|scope| {
+            let peer = |server: usize| comm.process_at_rank(server as i32);
+            let receive = |(from, into)| peer(from).immediate_receive_into_with_tag(scope, into, SWAP_TAG);
+            let send = |(to, bytes)| peer(to).immediate_send_with_tag(scope, bytes, SWAP_TAG);
+            let requests: Vec<_> = receives.into_iter().map(receive).chain(sends.into_iter().map(send)).collect();
+            requests.into_iter().for_each(wait);
+        });
     }
 
     /// Delivers each message, of under 2 GiB, to its server. Returns those that came, with their

@@ -1,8 +1,11 @@
 //! What a handler sees of a call: who made it, and its bulk data.
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use bytemuck::Pod;
 use nix::unistd::Pid;
@@ -165,11 +168,35 @@ impl Call {
     pub fn output<T: Pod>(&self, index: usize) -> Result<&mut [T]> {
         let data = find(&self.outputs, "output", index)?;
         let mut elements = data.elements("output", index)?;
-        if data.taken.swap(true, Relaxed) {
+        if data.taken.swap(true, Acquire) {
             return Err(Error::Usage(format!("the handler asked for output {index} twice")));
         }
         // SAFETY: the memory stays in place until the call is answered, and this is the only reference.
         Ok(unsafe { elements.as_mut() })
+    }
+
+    /// Has `fill` write all the bytes in `range` of an output that has not been asked for as a whole.
+    /// Memory that the client lent then goes straight there, and needs no copy of its size here.
+    pub fn write_output<T>(&self, index: usize, range: Range<usize>, fill: impl FnOnce(&mut [u8]) -> T) -> Result<T> {
+        thread_local!(static PASSAGE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+        let data = find(&self.outputs, "output", index)?;
+        if range.start > range.end || range.end as u64 > data.extent.len || data.taken.swap(true, Acquire) {
+            return Err(Error::Usage(format!("output {index} is in use, or has no bytes {range:?}")));
+        }
+        let outcome = match &data.place {
+            Place::Lent { client, fetched, .. } if fetched.get().is_none() => {
+                let mut passage = PASSAGE.take();
+                passage.resize(passage.len().max(range.len()), 0);
+                let filled = fill(&mut passage[..range.len()]);
+                let pushed = pull::write(*client, data.extent.place as usize + range.start, &passage[..range.len()]);
+                PASSAGE.set(passage);
+                pushed.map(|()| filled).map_err(Error::system("return data to the client"))
+            }
+            // SAFETY: the memory stays in place until the call is answered, and `taken` is ours.
+            _ => data.bytes().map(|mut bytes| fill(&mut unsafe { bytes.as_mut() }[range])),
+        };
+        data.taken.store(false, Release);
+        outcome
     }
 
     /// No reference to an output can outlast `&mut self`, so they may be asked for again.

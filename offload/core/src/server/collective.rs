@@ -60,7 +60,7 @@ impl Server {
             (Round::Voting, Vote::Run(handler)) => self.run_collective(handler),
             (Round::Voting, Vote::Mismatch) => self.refuse_collective(),
             (Round::Voting, Vote::End | Vote::Any) => {
-                self.run_finish_hooks();
+                self.run_finish_hooks(true);
                 self.enter(Round::Closing, Vote::Any);
             }
             (Round::Returned(_), _) => self.round = Round::Open,

@@ -250,7 +250,7 @@ impl Server {
     }
 
     fn conclude(mut self) -> Ending {
-        self.run_finish_hooks();
+        self.run_finish_hooks(false);
         let in_order = self.stopping.is_none();
         if !in_order {
             self.report_leftovers();
@@ -267,10 +267,10 @@ impl Server {
         Ending::Stopped
     }
 
-    fn run_finish_hooks(&mut self) {
+    fn run_finish_hooks(&mut self, together: bool) {
         let _serving = interrupt::Serving::begin();
         for hook in std::mem::take(&mut self.registry.finish_hooks) {
-            if let Err(error) = guarded(hook) {
+            if let Err(error) = guarded(|| hook(together)) {
                 self.failure.get_or_insert(format!("a finish hook failed: {error}"));
             }
         }

@@ -33,7 +33,7 @@ pub struct Registry {
     signatures: Vec<String>,
     pub(super) bodies: Vec<Body>,
     pub(super) poll_hooks: Vec<Box<dyn FnMut() -> AnyResult<bool> + Send>>,
-    pub(super) finish_hooks: Vec<Box<dyn FnOnce() -> AnyResult<()> + Send>>,
+    pub(super) finish_hooks: Vec<Box<dyn FnOnce(bool) -> AnyResult<()> + Send>>,
 }
 
 impl Default for Registry {
@@ -91,8 +91,8 @@ impl Registry {
         self.poll_hooks.push(Box::new(hook));
     }
 
-    /// Adds a hook that runs at a server's end.
-    pub fn on_finish(&mut self, hook: impl FnOnce() -> AnyResult<()> + Send + 'static) {
+    /// Adds a hook that runs at a server's end, and learns whether all servers run it together.
+    pub fn on_finish(&mut self, hook: impl FnOnce(bool) -> AnyResult<()> + Send + 'static) {
         self.finish_hooks.push(Box::new(hook));
     }
 

@@ -16,6 +16,8 @@ pub use fatnode_offload_core::client::{
 pub use fatnode_offload_core::pool::{Buffer, Frozen};
 pub use fatnode_offload_core::server::{Call, Pending};
 pub use fatnode_offload_core::{AnyError, AnyResult, Error, Result};
+#[doc(hidden)]
+pub use fatnode_offload_mpi::foreign;
 pub use fatnode_offload_mpi::{Builder, Client, Comm, Offload, Role, Servers, with_mpi};
 pub use fatnode_progress_overlap::{Measurement, Moving, Overlap, Progress, ProgressError, measure_overlap};
 /// The MPI bindings that fatnode is built on.

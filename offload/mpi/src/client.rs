@@ -52,6 +52,10 @@ impl Client {
     pub fn finish(self) -> Result<ClientStats> {
         self.session.finish()
     }
+
+    pub(crate) fn drain_for_a_while(&self) {
+        Closer(self).drain(LAST_DRAIN);
+    }
 }
 
 impl Deref for Client {

@@ -103,7 +103,7 @@ pub(crate) fn at_finalize(task: impl FnOnce() + Send + 'static) {
     LAST_TASKS.lock().expect("no panic under this lock").push(Box::new(task));
 }
 
-fn run_last_tasks() {
+pub(crate) fn run_last_tasks() {
     // A task may add others.
     let take = || Some(std::mem::take(&mut *LAST_TASKS.lock().expect("no panic under this lock")));
     while let Some(tasks) = take().filter(|tasks| !tasks.is_empty()) {

@@ -4,6 +4,7 @@
 mod builder;
 mod client;
 mod comm;
+pub mod foreign;
 mod job;
 mod layout;
 mod setup;

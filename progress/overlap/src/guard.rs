@@ -93,10 +93,10 @@ impl Progress {
 
     /// Keeps MPI moving until the guard is dropped. Take it after starting a transfer, and drop it
     /// before waiting, when MPI moves by itself.
-    pub fn moving(&self) -> Moving<'_> {
+    pub fn moving(&self) -> Moving {
         self.guards.fetch_add(1, SeqCst);
         self.own.iter().for_each(|own| own.source.alarm().ring(Size::Large));
-        Moving(self)
+        Moving(self.guards.clone())
     }
 
     /// The engine's polls and processor time so far.
@@ -119,10 +119,10 @@ impl Drop for Progress {
 
 /// See [`Progress::moving`].
 #[must_use = "MPI keeps moving only while this exists"]
-pub struct Moving<'a>(&'a Progress);
+pub struct Moving(Arc<AtomicUsize>);
 
-impl Drop for Moving<'_> {
+impl Drop for Moving {
     fn drop(&mut self) {
-        self.0.guards.fetch_sub(1, SeqCst);
+        self.0.fetch_sub(1, SeqCst);
     }
 }

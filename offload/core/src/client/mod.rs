@@ -32,13 +32,16 @@ use engine::Engine;
 #[derive(Clone)]
 pub struct Caller {
     engine: Rc<RefCell<Engine>>,
+    last_words: Rc<RefCell<Vec<Hook>>>,
 }
+
+type Hook = Box<dyn FnOnce(bool)>;
 
 impl Caller {
     /// A caller for the handlers in `catalogue`.
     pub fn new(wiring: Wiring, catalogue: Catalogue) -> Self {
         fatnode_node::clock::calibrate();
-        Self { engine: Rc::new(RefCell::new(Engine::new(wiring, catalogue))) }
+        Self { engine: Rc::new(RefCell::new(Engine::new(wiring, catalogue))), last_words: Rc::default() }
     }
 
     /// `len` elements that servers can see without a copy. Their values are arbitrary.
@@ -82,6 +85,16 @@ impl Caller {
         work(&Scope::new(self.clone()))
     }
 
+    /// Has `hook` run just before the client ends, while it can still start calls. It learns whether the
+    /// program asked for that. If not, this rank may be failing, and the others may never join a collective call.
+    pub fn before_finish(&self, hook: impl FnOnce(bool) + 'static) {
+        self.last_words.borrow_mut().push(Box::new(hook));
+    }
+
+    fn run_last_words(&self, on_purpose: bool) {
+        self.last_words.take().into_iter().for_each(|hook| hook(on_purpose));
+    }
+
     /// How many servers [`Route::Server`] can choose from.
     pub fn servers(&self) -> usize {
         self.engine.borrow().servers.count
@@ -103,8 +116,10 @@ impl Caller {
 pub struct Closer<'a>(pub &'a Caller);
 
 impl Closer<'_> {
-    /// Waits for all calls, but no longer than `timeout`, and returns whether they completed.
+    /// For a client that the program has abandoned: waits for all calls, but no longer than `timeout`,
+    /// and returns whether they completed.
     pub fn drain(&self, timeout: Duration) -> bool {
+        self.0.run_last_words(false);
         self.0.engine.borrow_mut().drain(timeout)
     }
 
@@ -115,6 +130,7 @@ impl Closer<'_> {
 
     /// Drains and tells the servers. Fails if a call failed and nobody waited for it.
     pub fn finish(&self) -> Result<()> {
+        self.0.run_last_words(true);
         self.0.engine.borrow_mut().finish()
     }
 }

@@ -15,7 +15,7 @@ const MARK: &str = "TEST_JOB_MARK";
 
 /// A command to run.
 pub struct Job {
-    pub(crate) command: Command,
+    command: Command,
     limit: Duration,
 }
 
@@ -43,6 +43,12 @@ impl Job {
     /// Adds the arguments in `words`, which are separated by spaces.
     pub fn words(self, words: &str) -> Self {
         self.args(words.split_whitespace())
+    }
+
+    /// Adds the command line of `other`, and takes over its variables.
+    pub fn command_of(self, other: &Job) -> Self {
+        let variables = other.command.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        self.with(|command| command.envs(variables)).arg(other.command.get_program()).args(other.command.get_args())
     }
 
     /// Sets a variable.

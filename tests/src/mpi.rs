@@ -49,7 +49,6 @@ impl Testbed {
     pub fn host(&self, job: Job) -> Job {
         let script = Job::new(concat!(env!("CARGO_MANIFEST_DIR"), "/testbed")).words(&self.options);
         let script = if is_mpich() { script.env("TESTBED_MEND_MPICH", "1") } else { script };
-        let variables = job.command.get_envs().filter_map(|(name, value)| Some((name, value?)));
-        script.with(|command| command.envs(variables)).arg(job.command.get_program()).args(job.command.get_args())
+        script.command_of(&job)
     }
 }

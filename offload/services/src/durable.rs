@@ -63,6 +63,14 @@ pub fn close(file: File) -> io::Result<()> {
     Ok(nix::unistd::close(file)?)
 }
 
+/// Fails if something has the name `path`.
+pub fn refuse_to_replace(path: &Path) -> Result<(), Error> {
+    match path.symlink_metadata() {
+        Ok(_) => Err(Error::Usage(format!("{} exists: ask to replace it, or to resume it", path.display()))),
+        Err(_) => Ok(()),
+    }
+}
+
 /// Gives the synced [`partial`] files of `paths` their names, for good.
 pub fn publish(paths: &[impl AsRef<Path>]) -> Result<(), Error> {
     let mut directories = Vec::new();

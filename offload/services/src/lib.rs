@@ -4,4 +4,5 @@ pub mod array;
 pub mod data;
 pub mod durable;
 pub mod earlier;
+pub mod output;
 pub mod team;

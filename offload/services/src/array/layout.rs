@@ -134,13 +134,19 @@ impl Layout {
         self.shape.iter().product()
     }
 
+    /// Whether memory has elements that do not belong to the part.
+    pub fn has_ghosts(&self) -> bool {
+        self.ghosts.iter().any(|layers| *layers != [0; 2])
+            || matches!(&self.part, Part::Indices { list, .. } if list.contains(&Self::GHOST))
+    }
+
     pub(super) fn count_of_list(&self, axis: usize, list: &[usize]) -> Vec<usize> {
         let mut count = self.shape.clone();
         count[axis] = list.len();
         count
     }
 
-    pub(super) fn with_ghosts(&self, count: &[usize]) -> impl Iterator<Item = usize> {
+    pub(crate) fn with_ghosts(&self, count: &[usize]) -> impl Iterator<Item = usize> {
         count
             .iter()
             .zip(&self.ghosts)

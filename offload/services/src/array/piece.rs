@@ -27,6 +27,7 @@ pub struct Piece {
 struct Axis {
     /// The indices held, sorted and disjoint.
     held: Vec<Run>,
+    count: usize,
     global_stride: usize,
     local_stride: usize,
 }
@@ -67,13 +68,19 @@ impl Layout {
         let mut axes = Vec::new();
         for (axis, held) in held.into_iter().enumerate() {
             local += self.ghosts[axis][0] * local_strides[axis];
-            axes.push(Axis { held, global_stride: global_strides[axis], local_stride: local_strides[axis] });
+            let count = held.iter().map(|run| run.len).sum();
+            axes.push(Axis { held, count, global_stride: global_strides[axis], local_stride: local_strides[axis] });
         }
         if order == Order::Fortran {
             axes.reverse();
         }
         // Runs grow from single elements over each further axis that memory holds without a break.
-        axes.push(Axis { held: vec![Run { global: 0, local: 0, len: 1 }], global_stride: 1, local_stride: 1 });
+        axes.push(Axis {
+            held: vec![Run { global: 0, local: 0, len: 1 }],
+            count: 1,
+            global_stride: 1,
+            local_stride: 1,
+        });
         while let [.., outer, inner] = &axes[..]
             && outer.local_stride == outer.global_stride
             && inner.held == [Run { global: 0, local: 0, len: outer.global_stride / inner.global_stride }]
@@ -110,6 +117,12 @@ impl Piece {
         });
     }
 
+    /// The elements in an average run.
+    pub fn mean_run(&self) -> usize {
+        let last = self.axes.last().expect("a piece has an axis");
+        last.count / last.held.len() * last.global_stride
+    }
+
     /// The first position from `position` on that the piece holds.
     pub fn first_from(&self, position: usize) -> Option<usize> {
         visit(&self.axes, 0, self.local, &(position..usize::MAX), &mut |run| ControlFlow::Break(run.global))
@@ -124,7 +137,7 @@ fn visit<B>(
     range: &Range<usize>,
     each: &mut impl FnMut(Run) -> ControlFlow<B>,
 ) -> ControlFlow<B> {
-    let (Axis { held, global_stride, local_stride }, inner) = axes.split_first().expect("a piece has an axis");
+    let (Axis { held, global_stride, local_stride, .. }, inner) = axes.split_first().expect("a piece has an axis");
     let first = range.start.saturating_sub(global) / global_stride;
     let end = range.end.saturating_sub(global).div_ceil(*global_stride);
     let reached = &held[held.partition_point(|run| run.global + run.len <= first)..];

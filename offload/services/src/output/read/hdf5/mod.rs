@@ -1,0 +1,110 @@
+//! Reads a dataset of any HDF5 file. A program in Fortran order sees the axes reversed, as it does
+//! through libhdf5 and NetCDF.
+
+mod library;
+
+use std::path::Path;
+
+use fatnode_offload_core::AnyResult;
+
+use super::{Found, Slice, Stored, scatter};
+use crate::array::{Block, ElementType, Layout, Order, Part};
+use crate::output::hdf5::{COUNT_ATTRIBUTE, STEP};
+use crate::output::tiling::{Tiling, chunk_of, index_at};
+use library::{File, Window};
+
+/// How much is read at once for an index list.
+const WINDOW: usize = 16 << 20;
+
+pub struct Dataset {
+    dataset: library::Dataset,
+    element: ElementType,
+    /// Without the axis of `record`.
+    shape: Vec<usize>,
+    record: Option<usize>,
+}
+
+impl Dataset {
+    pub fn open(path: &Path, name: &str, slice: Slice) -> AnyResult<Self> {
+        let file = File::open(path)?;
+        let dataset = file.dataset(name)?;
+        let (element, mut shape) = (dataset.element()?, dataset.shape()?);
+        let record = match slice {
+            Slice::All => None,
+            Slice::Record(index) => Some(index),
+            Slice::Step(step) => {
+                let steps = integers(&file, STEP).map_err(|_| "the file has no step numbers; choose a record")?;
+                Some(
+                    steps
+                        .iter()
+                        .position(|&other| other as u64 == step)
+                        .ok_or(format!("the file has no step {step}"))?,
+                )
+            }
+        };
+        if let Some(index) = record {
+            let records = if shape.is_empty() { 0 } else { shape.remove(0) };
+            if index >= records {
+                return Err(format!("it has {records} records, so none has the index {index}").into());
+            }
+            if let (Some(counts), Some(longest)) = (dataset.text(COUNT_ATTRIBUTE)?, shape.first_mut()) {
+                *longest = integers(&file, &counts)?.get(index).map_or(0, |&count| (count as usize).min(*longest));
+            }
+        }
+        Ok(Self { dataset, element, shape, record })
+    }
+
+    fn read_block(&self, block: &Block, memory: Window, into: &mut [u8]) -> AnyResult<()> {
+        let start: Vec<_> = self.record.iter().chain(&block.start).copied().collect();
+        let count: Vec<_> = self.record.iter().map(|_| &1).chain(&block.count).copied().collect();
+        // Memory gets the record's axis too, or libhdf5 would move element by element.
+        let widen =
+            |first, lengths: &[usize]| self.record.iter().map(|_| first).chain(lengths.iter().copied()).collect();
+        self.dataset.read(
+            self.element,
+            &start,
+            &count,
+            &Window { shape: widen(1, &memory.shape), start: widen(0, &memory.start) },
+            into,
+        )
+    }
+}
+
+fn integers(file: &File, name: &str) -> AnyResult<Vec<i64>> {
+    let dataset = file.dataset(name)?;
+    let shape = dataset.shape()?;
+    let (mut values, start) = (vec![0; shape.iter().product()], vec![0; shape.len()]);
+    dataset.read(ElementType::I64, &start, &shape, &Window::all(&shape), bytemuck::cast_slice_mut(&mut values))?;
+    Ok(values)
+}
+
+impl Stored for Dataset {
+    fn found(&self, order: Order) -> Found {
+        Found { element: self.element, shape: order.slowest_first(&self.shape) }
+    }
+
+    fn read(&self, layout: &Layout, mut into: &mut [u8]) -> AnyResult<()> {
+        let (order, size) = (layout.order, self.element.size());
+        let Part::Blocks(blocks) = &layout.part else {
+            let chunk = chunk_of(&self.shape, WINDOW / size);
+            return scatter(
+                &layout.pieces(order),
+                (Tiling::of_chunks(&self.shape, &chunk), size),
+                into,
+                |range, values| {
+                    let start = index_at(&self.shape, range.start);
+                    let count: Vec<_> =
+                        (0..chunk.len()).map(|axis| chunk[axis].min(self.shape[axis] - start[axis])).collect();
+                    self.read_block(&Block { start, count: count.clone() }, Window::all(&count), values)
+                },
+            );
+        };
+        let before: Vec<_> = layout.ghosts.iter().map(|[before, _]| *before).collect();
+        blocks.iter().try_for_each(|Block { start, count }| {
+            let shape = order.slowest_first(&layout.with_ghosts(count).collect::<Vec<_>>());
+            let values = into.split_off_mut(..shape.iter().product::<usize>() * size).expect("the layout's size");
+            let block = Block { start: order.slowest_first(start), count: order.slowest_first(count) };
+            self.read_block(&block, Window { shape, start: order.slowest_first(&before) }, values)
+        })
+    }
+}

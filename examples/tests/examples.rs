@@ -9,7 +9,7 @@ fn heat(launch: impl FnOnce(Job) -> Job, job: Job, settings: &str, size: usize, 
     let scratch = tempfile::tempdir().unwrap();
     let dir = scratch.path().join("not there/yet");
     let job = job.arg("env").words(settings).arg(HEAT).words(&format!("--size {size} --steps 12 --output {output}"));
-    let run = launch(job.words("--output-every 5 --format npy --dir").arg(&dir)).run().succeeded();
+    let run = launch(job.words("--output-every 5 --dir").arg(&dir)).run().succeeded();
     if output == "none" {
         assert!(!dir.exists());
     } else {
@@ -29,7 +29,8 @@ fn files_and_checksum_do_not_depend_on_ranks_or_on_who_writes() {
     assert_eq!(here(3, "", 203, "inline"), expected);
     assert_eq!(here(2, "", 203, "OFFLOAD"), expected);
     assert_eq!(here(5, "FATNODE_SERVERS_PER_NODE=2", 203, "offload"), expected);
-    assert_eq!(here(3, "FATNODE_SERVERS=2", 203, "offload"), expected);
+    assert_eq!(here(3, "FATNODE_SERVERS=2", 203, "offload --format HDF5"), expected);
+    assert_eq!(here(2, "", 203, "inline --format hdf5"), expected);
     assert_ne!(here(1, "", 202, "none"), expected);
 }
 
@@ -50,7 +51,24 @@ fn a_budget_with_room_for_two_fields_is_enough() {
 fn servers_on_two_hosts_write_one_file() {
     let Some(testbed) = Testbed::new("--hosts 2") else { return };
     let job = mpiexec(5).words("--host node1:3,node2:2");
-    heat(|job| testbed.host(job), job, "FATNODE_SERVERS_PER_NODE=1", 203, "offload");
+    heat(|job| testbed.host(job), job, "FATNODE_SERVERS_PER_NODE=1", 600, "offload");
+}
+
+#[test]
+fn a_second_run_replaces_the_first_only_if_asked() {
+    for (format, file) in [("npy", "temperature-000010.npy"), ("hdf5", "heat.h5")] {
+        let dir = tempfile::tempdir().unwrap();
+        let run = |options| {
+            Job::new(HEAT).words(options).args(["--steps", "10", "--format", format, "--dir"]).arg(dir.path()).run()
+        };
+        let bytes = || std::fs::read(dir.path().join(file)).unwrap();
+        run("--size 8").succeeded();
+        let first = bytes();
+        run("--size 9").failed_with(&format!("{file} exists"));
+        assert_eq!(bytes(), first);
+        run("--size 9 --overwrite").succeeded();
+        assert_ne!(bytes(), first);
+    }
 }
 
 #[test]
@@ -63,7 +81,7 @@ fn a_full_disk_fails_the_job_and_leaves_no_file_that_looks_whole() {
         let job = Job::new("unshare").args(["--mount", "sh", "-c", script]).arg(dir.path()).arg(HEAT);
         let run = job.words(&format!("--size 256 --steps 25 --output {output}")).run();
         let run = run.failed_with("temperature-000020.npy: No space left on device");
-        assert_eq!(run.stdout, "temperature-000010.npy\ntemperature-000020.npy.partial\n");
+        assert_eq!(run.stdout, "temperature-000010.npy\n");
     }
 }
 

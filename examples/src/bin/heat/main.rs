@@ -1,20 +1,19 @@
-//! Heat spreading through a square plate. Every so many steps the plate goes to a `.npy` file,
-//! written by the ranks themselves or by a fatnode server while they compute on.
+//! Heat spreading through a square plate. Every so many steps the plate goes to a file, which
+//! fatnode's servers write while the ranks compute on, or while they wait.
 
-mod npy;
 mod options;
 mod plate;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Parser;
 use fatnode::mpi::collective::SystemOperation;
 use fatnode::mpi::topology::SimpleCommunicator;
 use fatnode::mpi::traits::*;
-use fatnode::{AnyResult, Handler, Offload, Request, Role};
+use fatnode::output::{Declared, Existing, Output, OutputService, Target, Variable};
+use fatnode::{AnyResult, Client, Layout, Offload, Role};
 
-use npy::Rows;
-use options::{Options, Output};
+use options::{Format, Options, Writing};
 use plate::Plate;
 
 fn main() {
@@ -23,60 +22,68 @@ fn main() {
 }
 
 fn run(world: &SimpleCommunicator, options: &Options) -> AnyResult<()> {
-    // A server runs this once all its clients have handed over a step and their first row's number.
     let mut setup = Offload::builder();
-    let (dir, size) = (options.dir.clone(), options.size);
-    let save: Handler<(u64, usize), ()> = setup.register_collective("save", move |calls, servers| {
-        let mut step = calls.first().map_or(0, |((step, _), _)| *step);
-        servers.all_reduce_into(&{ step }, &mut step, SystemOperation::max()); // A server may have no clients.
-        let rows = calls.iter().map(|((_, first), call)| Ok(Rows { first: *first, values: call.input(0)? }));
-        npy::write(servers, &dir, step, size, &rows.collect::<AnyResult<Vec<_>>>()?)?;
-        calls.into_iter().for_each(|(_, call)| call.reply(Ok(())));
-        Ok(())
-    });
+    let service = OutputService::register(&mut setup);
 
     // Servers serve in here, and return when every client has finished.
     let Role::Client(client) = setup.split(world)? else { return Ok(()) };
     let comm = client.comm();
-    let mut plate = Plate::new(&comm, size);
+    let mut plate = Plate::new(&comm, options.size);
+    let layout = Layout::new(&[options.size; 2]).block(&[plate.rows().start, 0], &[plate.rows().len(), options.size]);
 
     // The field lives in buffers that the server can see: two to compute with, and one that it holds.
-    client.reserve::<f64>(plate.cells(), if options.output == Output::Offload { 3 } else { 2 })?;
+    client.reserve::<f64>(plate.cells(), if options.output == Writing::Offload { 3 } else { 2 })?;
     let mut field = client.buffer(plate.cells())?;
     plate.initialise(&mut field);
     let mut field = field.freeze();
 
+    let existing = if options.overwrite { Existing::Replace } else { Existing::Refuse };
+    let output =
+        (options.output != Writing::None).then(|| open(&service, &client, options, layout, existing)).transpose()?;
+
     comm.barrier();
-    let (start, mut writing) = (Instant::now(), Duration::ZERO);
-    let mut saving: Vec<Request<()>> = Vec::new();
+    let (start, stalled_before) = (Instant::now(), client.stats().stalls.total());
     for step in 1..=options.steps {
         let mut next = client.buffer(plate.cells())?;
         plate.advance(&comm, &field, &mut next);
         field = next.freeze();
 
-        match options.output {
-            _ if step % options.output_every != 0 => {}
-            Output::None => {}
-            Output::Inline => {
-                let start = Instant::now();
-                npy::write(&comm, &options.dir, step, size, &[Rows { first: plate.first_row(), values: &field }])?;
-                writing += start.elapsed();
-            }
-            Output::Offload => {
-                // Stop now if an earlier file has failed; `finish` would say so only at the end.
-                fatnode::wait_all(saving.extract_if(.., |request| request.test()))?;
-                saving.push(client.start(&save, &(step, plate.first_row()), &field)?);
+        if let Some((output, temperature)) = output.as_ref().filter(|_| step % options.output_every == 0) {
+            output.write(*temperature, step, &field)?;
+            if options.output == Writing::Inline {
+                output.flush()?;
             }
         }
     }
-    fatnode::wait_all(saving)?;
-    let stalls = client.finish()?.stalls;
+    output.map(|(output, _)| output.close()).transpose()?;
+    let stalled = client.finish()?.stalls.total() - stalled_before;
 
-    let (own, mut longest) = ([start.elapsed(), writing + stalls.total()].map(|time| time.as_secs_f64()), [0.0; 2]);
+    let (own, mut longest) = ([start.elapsed(), stalled].map(|time| time.as_secs_f64()), [0.0; 2]);
     comm.all_reduce_into(&own[..], &mut longest[..], SystemOperation::max());
     let checksum = plate.checksum(&comm, &field);
     if comm.rank() == 0 {
         println!("wall {:.6} s\nstood still {:.6} s\nchecksum {checksum:016x}", longest[0], longest[1]);
     }
     Ok(())
+}
+
+fn open(
+    service: &OutputService,
+    client: &Client,
+    options: &Options,
+    layout: Layout,
+    existing: Existing,
+) -> AnyResult<(Output, Declared)> {
+    if client.comm().rank() == 0 {
+        std::fs::create_dir_all(&options.dir)
+            .map_err(|error| format!("cannot create {}: {error}", options.dir.display()))?;
+    }
+    let target = match options.format {
+        Format::Npy => Target::npy(&options.dir),
+        Format::Hdf5 => Target::hdf5(options.dir.join("heat.h5")).attribute("title", "Heat in a square plate"),
+    };
+    let output = service.open(client, target.existing(existing))?;
+    let temperature = Variable::new::<f64>("temperature", layout).dimensions(&["y", "x"]).attribute("units", "degC");
+    let temperature = output.declare(temperature)?;
+    Ok((output, temperature))
 }

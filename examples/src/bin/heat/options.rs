@@ -15,26 +15,37 @@ pub struct Options {
     /// Time steps, counted from 1.
     #[arg(long, default_value_t = 100)]
     pub steps: u64,
-    /// Who writes the files.
-    #[arg(long, value_enum, default_value_t = Output::Offload, ignore_case = true)]
-    pub output: Output,
+    /// Whether files are written, and whether the ranks wait for that.
+    #[arg(long, value_enum, default_value_t = Writing::Offload, ignore_case = true)]
+    pub output: Writing,
     /// Write the grid after every so many steps.
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u64).range(1..))]
     pub output_every: u64,
     /// The files' format.
-    #[arg(long, default_value = "npy", value_parser = ["npy"], ignore_case = true)]
-    format: String,
+    #[arg(long, value_enum, default_value_t = Format::Npy, ignore_case = true)]
+    pub format: Format,
+    /// Replace the files of an earlier run.
+    #[arg(long)]
+    pub overwrite: bool,
     /// Where the files go. It is created if need be.
     #[arg(long, default_value = "heat-output")]
     pub dir: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Output {
-    /// Nobody.
+pub enum Writing {
+    /// No files.
     None,
-    /// The ranks, which compute nothing meanwhile.
+    /// The ranks wait until each step is on disk.
     Inline,
-    /// Servers.
+    /// The ranks compute on.
     Offload,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// A file `temperature-STEP.npy` for each step.
+    Npy,
+    /// One file `heat.h5`, which is also NetCDF-4.
+    Hdf5,
 }

@@ -26,8 +26,8 @@ impl Plate {
         Self { size, rows: first_row(rank)..first_row(rank + 1), above: vec![0.0; size], below: vec![0.0; size] }
     }
 
-    pub fn first_row(&self) -> usize {
-        self.rows.start
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
     }
 
     pub fn cells(&self) -> usize {

@@ -1,5 +1,6 @@
 //! Calls in flight, and the ways to wait for them.
 
+use std::borrow::Borrow;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -106,11 +107,11 @@ pub fn wait_any<R: DeserializeOwned>(requests: &mut Vec<Request<R>>) -> Option<(
 ///
 /// # Panics
 /// If the requests come from different clients.
-pub fn wait_any_for<R>(requests: &[Request<R>], timeout: Duration) -> Option<usize> {
-    let engine = &requests.first()?.engine;
+pub fn wait_any_for<R>(requests: &[impl Borrow<Request<R>>], timeout: Duration) -> Option<usize> {
+    let engine = &requests.first()?.borrow().engine;
     let mut found = None;
     engine.borrow_mut().wait_until(WAITING, timeout, |state| {
-        found = requests.iter().position(|request| {
+        found = requests.iter().map(Borrow::borrow).position(|request| {
             assert!(Rc::ptr_eq(&request.engine, engine), "`wait_any` takes the requests of one client");
             request.is_complete(state)
         });

@@ -21,7 +21,7 @@ pub use fatnode_offload_mpi::foreign;
 pub use fatnode_offload_mpi::{Builder, Client, Comm, Offload, Role, Servers, with_mpi};
 pub use fatnode_offload_services::array::{Block, Complex, Element, ElementType, Layout, Order, Part};
 pub use fatnode_offload_services::data::Data;
-pub use fatnode_offload_services::output;
+pub use fatnode_offload_services::{checkpoint, output};
 pub use fatnode_progress_overlap::{Measurement, Moving, Overlap, Progress, ProgressError, measure_overlap};
 /// The MPI bindings that fatnode is built on.
 pub use mpi;

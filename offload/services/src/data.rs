@@ -29,13 +29,14 @@ pub struct Data<'now, 'call> {
 
 enum Source<'now, 'call> {
     Copied(&'now [u8]),
-    InPlace(Segment<'static, 'call>),
+    Shared(Segment<'static, 'call>),
+    Borrowed(Segment<'static, 'call>),
 }
 
 impl<'now, 'call> Data<'now, 'call> {
     /// Values that are in the pool already, and cost nothing to hand over.
     pub fn share<T: Element>(values: &Frozen<T>) -> Self {
-        Self::new::<T>(values.len(), Source::InPlace(Segment::share(values)))
+        Self::new::<T>(values.len(), Source::Shared(Segment::share(values)))
     }
 
     /// Values that are copied to the pool, so that the program may change them at once.
@@ -45,12 +46,12 @@ impl<'now, 'call> Data<'now, 'call> {
 
     /// Values that the server fetches from where they are.
     pub fn borrow<T: Element>(values: &'call [T]) -> Self {
-        Self::new::<T>(values.len(), Source::InPlace(Segment::borrow(values)))
+        Self::new::<T>(values.len(), Source::Borrowed(Segment::borrow(values)))
     }
 
     /// Like [`borrow`](Self::borrow), but needs no scope.
     pub fn borrow_arc<T: Element>(values: Arc<Vec<T>>) -> Self {
-        Self::new::<T>(values.len(), Source::InPlace(Segment::borrow_arc(values)))
+        Self::new::<T>(values.len(), Source::Borrowed(Segment::borrow_arc(values)))
     }
 
     fn new<T: Element>(len: usize, source: Source<'now, 'call>) -> Self {
@@ -60,6 +61,11 @@ impl<'now, 'call> Data<'now, 'call> {
     /// The type of the values.
     pub fn element(&self) -> ElementType {
         self.element
+    }
+
+    /// Whether the program must leave them alone until the server is done.
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.source, Source::Borrowed(_))
     }
 
     /// Their size in bytes.
@@ -121,7 +127,7 @@ impl<'call> Parcel<'call> {
         let segment = match data.source {
             Source::Copied(bytes) if bytes.len() <= SMALL => return self.add_to_bundle(caller, bytes),
             Source::Copied(bytes) => Segment::share(&caller.copy(bytes)?),
-            Source::InPlace(segment) => segment,
+            Source::Shared(segment) | Source::Borrowed(segment) => segment,
         };
         self.segments.push(segment);
         Ok(Place { segment: self.segments.len() - 1, offset: 0, len: data.bytes })

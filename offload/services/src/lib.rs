@@ -1,6 +1,7 @@
 //! Output and checkpoints, as handlers on the engine's public API.
 
 pub mod array;
+pub mod checkpoint;
 pub mod data;
 pub mod durable;
 pub mod earlier;

@@ -1,0 +1,127 @@
+//! Writes regions as checksummed blocks, leaving out those that have not changed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::IoSlice;
+
+use super::{Block, Entry, Hash, Index, Location, hash, record, transpose};
+use crate::checkpoint::fault::Result;
+use crate::durable::{self, cannot};
+
+/// A block is hashed and written, or read and hashed, while it is in the core's cache.
+const BLOCK: usize = 256 << 10;
+/// A change of 64 KiB then costs an eighth more on average.
+const FINE_BLOCK: usize = 8 << 10;
+
+/// The hash of each block's contents, by rank and region.
+pub type Fingerprints = HashMap<(usize, String), Vec<Hash>>;
+
+#[derive(Default)]
+pub struct Encoding {
+    pub compress: bool,
+    /// For a file of a differential chain: what the files before it amount to.
+    pub earlier: Option<Fingerprints>,
+}
+
+/// A file under its partial name.
+pub struct Writer {
+    sink: Sink,
+    index: Index,
+    encoding: Encoding,
+    fingerprints: Fingerprints,
+    shuffled: Vec<u8>,
+    compressed: Vec<u8>,
+}
+
+struct Sink {
+    location: Location,
+    file: File,
+    written: usize,
+    /// Small blocks go out together.
+    waiting: Vec<u8>,
+}
+
+impl Writer {
+    pub fn create(location: &Location, encoding: Encoding) -> Result<Self> {
+        let file = File::create(location.partial().path).map_err(cannot("write", &location.path))?;
+        let block_bytes = if encoding.earlier.is_some() { FINE_BLOCK } else { BLOCK };
+        let room = if encoding.compress { lz4_flex::block::get_maximum_output_size(block_bytes) } else { 0 };
+        Ok(Self {
+            sink: Sink { location: location.clone(), file, written: 0, waiting: Vec::new() },
+            index: Index { block_bytes, entries: Vec::new() },
+            encoding,
+            fingerprints: Fingerprints::new(),
+            shuffled: vec![0; room],
+            compressed: vec![0; room],
+        })
+    }
+
+    /// Starts a region, whose bytes are then to be appended.
+    pub fn begin(&mut self, entry: Entry) {
+        self.index.entries.push((Entry { bytes: 0, ..entry }, Vec::new()));
+    }
+
+    /// All but the last of a region's appends must be multiples of 256 KiB.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let block_bytes = self.index.block_bytes;
+        let (entry, blocks) = self.index.entries.last_mut().expect("a region has begun");
+        let mut history = self.encoding.earlier.as_ref().map(|earlier| {
+            let key = (entry.rank, entry.description.name.clone());
+            (earlier.get(&key).map_or(&[][..], Vec::as_slice), self.fingerprints.entry(key).or_default())
+        });
+        let width = entry.description.element.size();
+        for (number, contents) in (entry.bytes / block_bytes..).zip(bytes.chunks(block_bytes)) {
+            let mut known = None;
+            if let Some((earlier, now)) = &mut history {
+                // The width is a part of how a compressed block is read.
+                let mut fingerprint = *known.insert(hash(contents));
+                fingerprint[0] ^= width as u8;
+                now.push(fingerprint);
+                if earlier.get(number) == Some(&fingerprint) {
+                    continue;
+                }
+            }
+            let mut stored = contents;
+            if self.encoding.compress {
+                let shuffled = &mut self.shuffled[..contents.len()];
+                transpose(contents, width, shuffled);
+                let len = lz4_flex::block::compress_into(shuffled, &mut self.compressed)
+                    .expect("there is room for the worst");
+                if len < contents.len() {
+                    (stored, known) = (&self.compressed[..len], None);
+                }
+            }
+            blocks.push(Block { number, stored_bytes: stored.len(), hash: known.unwrap_or_else(|| hash(stored)) });
+            self.sink.push(stored)?;
+        }
+        entry.bytes += bytes.len();
+        Ok(())
+    }
+
+    /// Makes the file durable under its name. Returns its length, and what a next one can build on.
+    pub fn publish(mut self) -> Result<(usize, Fingerprints)> {
+        self.sink.write(&record::seal(&self.sink.location.name, &self.index))?;
+        let path = &self.sink.location.path;
+        durable::close(self.sink.file).map_err(cannot("write", path))?;
+        durable::publish(&[path])?;
+        Ok((self.sink.written, self.fingerprints))
+    }
+}
+
+impl Sink {
+    fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.waiting.len() + bytes.len() >= BLOCK {
+            return self.write(bytes);
+        }
+        self.waiting.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        durable::write_at(&self.file, self.written as u64, &mut [IoSlice::new(&self.waiting), IoSlice::new(bytes)])
+            .map_err(cannot("write", &self.location.path))?;
+        self.written += self.waiting.len() + bytes.len();
+        self.waiting.clear();
+        Ok(())
+    }
+}

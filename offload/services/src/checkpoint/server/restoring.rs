@@ -1,0 +1,171 @@
+//! Which checkpoint a job resumes from, and what follows from that.
+
+use fatnode_node::checkpoint::{Event, Origin};
+use fatnode_offload_core::server::Call;
+
+use super::flusher::Job;
+use super::session::{Session, read_run, say, tell};
+use crate::checkpoint::Saved;
+use crate::checkpoint::fault::{Fault, Result, agree};
+use crate::checkpoint::format::Id;
+use crate::checkpoint::restore::{Client, Places, Restorable, Want};
+use crate::checkpoint::store::Store;
+use crate::team::Team;
+
+/// More than this many findings are only counted.
+const NOTES_SHOWN: usize = 8;
+
+impl Session {
+    /// What each client would get. All of it is verified, so that a restore gets the same.
+    pub fn inspect(&mut self, team: Team) -> Result<Vec<Option<Saved>>> {
+        if self.inspected.is_none() {
+            self.inspected = self.choose(team, true, |_| Ok(())).inspect_err(|_| tell(team, Event::Refused))?;
+        }
+        Ok(match &self.inspected {
+            Some(found) => found.describe(team, &self.clients, self.rank_count()).into_iter().map(Some).collect(),
+            None => vec![None; self.clients.len()],
+        })
+    }
+
+    pub fn restore(
+        &mut self,
+        team: Team,
+        wants: Vec<Result<Vec<Want>, String>>,
+        calls: &[&Call],
+    ) -> Result<Option<u64>> {
+        self.try_restore(team, wants, calls).inspect_err(|_| tell(team, Event::Refused))
+    }
+
+    fn rank_count(&self) -> usize {
+        self.ranks.iter().flatten().map(ExactSizeIterator::len).sum()
+    }
+
+    fn try_restore(
+        &mut self,
+        team: Team,
+        wants: Vec<Result<Vec<Want>, String>>,
+        calls: &[&Call],
+    ) -> Result<Option<u64>> {
+        let clients = self.clients.iter().zip(wants).zip(calls).map(|((&rank, wants), call)| match wants {
+            Ok(wants) => Ok(Client::new(rank, wants, call)),
+            Err(failure) => Err(Fault::Fatal(format!("rank {rank}: {failure}"))),
+        });
+        let (mut clients, ranks): (Vec<_>, _) = (agree(team, clients.collect())?, self.rank_count());
+        let mut deliver = |found: &Restorable| found.deliver(team, &mut clients, ranks);
+        let found = match self.inspected.take() {
+            Some(found) => deliver(&found).map(|()| Some(found))?,
+            None => self.choose(team, false, deliver)?,
+        };
+        self.may_save = true;
+        // What a killed job has left half done would take the space of the next checkpoint.
+        let counting = self.places.survey(team, &self.run)?;
+        let swept = self.places.own_stores(team).try_for_each(|store| store.discard(|id| !counting.contains(&id)));
+        agree(team, swept)?;
+        let Some(found) = found else { return Ok(None) };
+        let Id { step, .. } = found.manifest().id;
+        say(team, &format!("restored step {step} from {}", found.whence(team)));
+        tell(team, Event::Restored(step));
+        if counting.contains(&found.manifest().id) {
+            self.resume(team, found, counting);
+        } else {
+            self.run.origin = self.options.restore_from.clone();
+        }
+        Ok(Some(step))
+    }
+
+    /// The newest checkpoint with which `attempt` succeeds.
+    fn choose(
+        &mut self,
+        team: Team,
+        thorough: bool,
+        mut attempt: impl FnMut(&Restorable) -> Result<()>,
+    ) -> Result<Option<Restorable>> {
+        if self.is_recorded {
+            // The program goes back to a checkpoint of this very job.
+            self.drop_draft();
+            self.flusher.settle(team)?;
+            self.run.whole = team.once(|| Ok(read_run(&self.places.shared, &mut Vec::new())?.whole))?;
+        }
+        let (mut notes, mut ids) = (std::mem::take(&mut self.notes), self.places.survey(team, &self.run)?);
+        let (has_own, branch) = (self.run.has_committed || !ids.is_empty(), self.options.restore_from.as_ref());
+        if let (Some(local), None) = (&self.run.local_dir, &self.places.node) {
+            notes.push(format!("earlier jobs had --local-dir {}, where this one does not look", local.display()));
+        }
+        let other;
+        let places = match branch {
+            None if !has_own => return Ok(None),
+            Some(origin) if !has_own => {
+                (other, ids) = self.branch_from(team, origin)?;
+                &other
+            }
+            // Where the run file is lost, or the first commit has not reached it, the origin is not known.
+            Some(origin) if self.run.has_committed && notes.is_empty() && self.run.origin.as_ref() != branch => {
+                let root = self.places.shared.root.display();
+                let remedy = "give the branch a directory of its own";
+                return Err(Fault::Fatal(format!("{root} has checkpoints that do not stem from {origin}; {remedy}")));
+            }
+            _ => &self.places,
+        };
+        let found = places.newest(team, &ids, thorough, &mut notes, &mut attempt)?;
+        let notes = summarise(team, notes);
+        if found.is_none() {
+            let (root, notes) = (places.shared.root.display(), notes.join("; "));
+            let notes = if notes.is_empty() { "they were on node-local disks that this job lacks" } else { &notes };
+            let remedy = if has_own { "; to start afresh, remove that directory" } else { "" };
+            return Err(Fault::Fatal(format!("{root} has had checkpoints, and none is usable: {notes}{remedy}")));
+        }
+        notes.iter().for_each(|note| say(team, note));
+        self.run.origin = self.run.origin.take().or(branch.cloned());
+        Ok(found)
+    }
+
+    /// Another run's directory, which stays as it is, and the candidates there.
+    fn branch_from(&self, team: Team, origin: &Origin) -> Result<(Places, Vec<Id>)> {
+        let (root, run) = team.once(|| {
+            let shared = Store::existing(&origin.directory)?;
+            Ok((shared.root.clone(), read_run(&shared, &mut Vec::new()).unwrap_or_default()))
+        })?;
+        let places = Places { shared: Store { root }, node: None, is_writable: false };
+        let mut ids = places.survey(team, &run)?;
+        let steps: Vec<_> = ids.iter().rev().map(|id| id.step).collect();
+        ids.retain(|id| origin.step.is_none_or(|step| step == id.step));
+        if ids.is_empty() {
+            return Err(Fault::Fatal(format!(
+                "there is no checkpoint {origin}; that directory has the steps {steps:?}"
+            )));
+        }
+        Ok((places, ids))
+    }
+
+    /// Carries on from one of this directory's checkpoints. Newer ones are damaged, and stay until a
+    /// new one counts.
+    fn resume(&mut self, team: Team, found: Restorable, counting: Vec<Id>) {
+        let id = found.manifest().id;
+        (self.number, self.chain) = (found.manifest().number + 1, Default::default());
+        self.local_ids = counting.into_iter().rev().filter(|&other| other <= id).collect();
+        self.run.whole.retain(|&other| other <= id);
+        if let Some(node) = &self.places.node {
+            self.local_ids.retain(|&other| node.store.has_manifest(other));
+        }
+        self.is_recorded = false;
+        // It may have used up its redundancy, so it goes to the shared directory at once. A full
+        // disk is no reason not to go on: the next save will tell.
+        let job = Job { id, parts: found.locations(), chain: found.chain, prune: false };
+        if self.record(team).is_ok() {
+            self.flusher.submit(job.clone());
+        }
+        self.newest = Some(job);
+    }
+}
+
+fn summarise(team: Team, notes: Vec<String>) -> Vec<String> {
+    let mut all = Vec::new();
+    for note in team.gather(notes.into_iter().take(NOTES_SHOWN + 1).collect::<Vec<_>>()).concat() {
+        if all.len() == NOTES_SHOWN && !all.contains(&note) {
+            all.push("and more".into());
+        } else if all.len() < NOTES_SHOWN && !all.contains(&note) {
+            all.push(note);
+        }
+    }
+    all
+}

@@ -1,4 +1,4 @@
-//! Where a program's time goes, from its ranks' time in MPI.
+//! Where a program's time goes, from its ranks' time in MPI and in file calls.
 
 use serde::{Deserialize, Serialize};
 use statrs::statistics::Statistics;
@@ -12,9 +12,11 @@ pub struct RankTime {
     pub mpi: f64,
     /// The part of that in MPI-IO.
     pub io: f64,
+    /// The part in file calls outside MPI.
+    pub files: f64,
 }
 
-/// A program's efficiencies, each from 0 to 1. Useful time is the time outside MPI.
+/// A program's efficiencies, each from 0 to 1. Useful time is the time outside MPI and file calls.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
     /// The mean useful time of the ranks.
@@ -34,12 +36,14 @@ pub struct Efficiency {
 impl Efficiency {
     /// `None` if no rank spent any time outside MPI.
     pub fn of(ranks: &[RankTime]) -> Option<Self> {
-        let useful = |rank: &RankTime| (rank.wall - rank.mpi).max(0.0);
+        let useful = |rank: &RankTime| (rank.wall - rank.mpi - rank.files).max(0.0);
         let busiest = ranks.iter().max_by(|a, b| useful(a).total_cmp(&useful(b))).filter(|rank| useful(rank) > 0.0)?;
         let compute_s = ranks.iter().map(useful).mean();
         let wall = ranks.iter().map(|rank| rank.wall).fold(0.0, f64::max);
         // Ranks that reach a collective write early wait inside it. Only the busiest rank's I/O is free of that.
-        let without_io = (wall - busiest.io).max(useful(busiest));
+        // The others wait in MPI for the rank that spends longest on its own files.
+        let files = ranks.iter().map(|rank| rank.files).fold(0.0, f64::max);
+        let without_io = (wall - busiest.io - files).max(useful(busiest));
         Some(Self {
             compute_s,
             mpi_share: ranks.iter().map(|rank| rank.mpi.min(rank.wall)).mean()
@@ -62,7 +66,10 @@ mod tests {
     #[test]
     fn imbalance_communication_and_output_are_told_apart() {
         // They compute for 6 s and 3 s, exchange for 2 s and write for 2 s. The second waits 3 s in the write.
-        let ranks = [RankTime { wall: 10.0, mpi: 4.0, io: 2.0 }, RankTime { wall: 10.0, mpi: 7.0, io: 5.0 }];
+        let ranks = [
+            RankTime { wall: 10.0, mpi: 4.0, io: 2.0, files: 0.0 },
+            RankTime { wall: 10.0, mpi: 7.0, io: 5.0, files: 0.0 },
+        ];
         let found = Efficiency::of(&ranks).unwrap();
         assert_close(found.mpi_share, 0.55);
         assert_close(found.load_balance, 0.75);
@@ -72,9 +79,21 @@ mod tests {
     }
 
     #[test]
+    fn waiting_for_the_one_rank_that_writes_counts_as_io() {
+        let ranks = [
+            RankTime { wall: 10.0, mpi: 0.0, io: 0.0, files: 4.0 },
+            RankTime { wall: 10.0, mpi: 4.0, io: 0.0, files: 0.0 },
+        ];
+        let found = Efficiency::of(&ranks).unwrap();
+        assert_close(found.load_balance, 1.0);
+        assert_close(found.communication_efficiency, 1.0);
+        assert_close(found.io_efficiency, 0.6);
+    }
+
+    #[test]
     fn without_useful_time_there_are_no_ratios() {
         assert_eq!(Efficiency::of(&[]), None);
-        assert_eq!(Efficiency::of(&[RankTime { wall: 1.0, mpi: 1.001, io: 0.0 }]), None);
+        assert_eq!(Efficiency::of(&[RankTime { wall: 1.0, mpi: 1.001, io: 0.0, files: 0.0 }]), None);
     }
 
     proptest! {
@@ -84,7 +103,7 @@ mod tests {
         fn the_factors_are_fractions_whose_product_is_the_parallel_efficiency(
             times in prop::collection::vec((0.1..9.0, 0.0..9.0, 0.0..9.0), 1..20)
         ) {
-            let rank = |&(useful, messages, io): &(f64, f64, f64)| RankTime { wall: useful + messages + io, mpi: messages + io, io };
+            let rank = |&(useful, messages, io): &(f64, f64, f64)| RankTime { wall: useful + messages + io, mpi: messages + io, io, files: 0.0 };
             let found = Efficiency::of(&times.iter().map(rank).collect::<Vec<_>>()).unwrap();
             let factors = [found.load_balance, found.communication_efficiency, found.io_efficiency];
             prop_assert!(factors.iter().all(|factor| (0.0..=1.0 + 1e-12).contains(factor)));

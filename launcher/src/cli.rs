@@ -51,7 +51,7 @@ pub enum Command {
 pub struct Run {
     #[command(flatten)]
     pub request: Request,
-    /// Time the MPI calls, and report the share of MPI and the load balance
+    /// Time the MPI calls and file calls, report where the time went, and suggest what to do
     #[arg(long)]
     pub profile: bool,
     #[command(flatten)]

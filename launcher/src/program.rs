@@ -24,6 +24,15 @@ pub struct Program {
     /// The path of its logs, without their extensions. If it has none, it writes to fatnode's own output.
     pub logs: Option<OsString>,
     pub shim: Duties,
+    /// Which of its files to offload, if any.
+    pub files: Option<Files>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Files {
+    /// The patterns as they were typed.
+    pub typed: Vec<String>,
+    pub settings: fatnode_offload_files::Settings,
 }
 
 /// The standard input of a program's first rank.
@@ -65,6 +74,7 @@ impl Program {
             input: Input::Inherited,
             logs: None,
             shim: Duties::default(),
+            files: None,
         })
     }
 

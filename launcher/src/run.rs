@@ -1,8 +1,11 @@
 //! `fatnode run`: one program, with its servers.
 
+use std::path::Path;
+
 use anyhow::Result;
 use fatnode_node::settings::BUFFER;
 use fatnode_node::size;
+use fatnode_offload_files::{Patterns, Settings};
 
 use crate::cli::Run;
 use crate::error::usage;
@@ -10,7 +13,7 @@ use crate::hosts::{self, Host};
 use crate::job::Job;
 use crate::mpiexec::Mpiexec;
 use crate::plan::{Plan, Request};
-use crate::program::Program;
+use crate::program::{Files, Program};
 use crate::report::{self, ResultFile};
 use crate::shim::Duties;
 use crate::signals::Signals;
@@ -26,6 +29,7 @@ pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u
     let mpiexec = Mpiexec::find(options.launcher.as_deref(), &options.launcher_args)?;
     let shim = Duties { profile: *profile, progress: request.progress, ..Duties::default() };
     let program = Program { shim, ..Program::new(command, request.variables())? };
+    let program = Program { files: files(request, Path::new(&program.directory), buffer)?, ..program };
     let runnable = program.locate().map_err(Into::into).and_then(|executable| mpiexec.check_suits(&executable));
 
     let job = Job {
@@ -46,6 +50,14 @@ pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u
     runnable?;
     let result_file = options.out.as_deref().map(ResultFile::prepare).transpose()?;
     report::conclude(&job.run(&Signals::catch()?)?, result_file)
+}
+
+fn files(request: &Request, directory: &Path, budget: Option<u64>) -> Result<Option<Files>> {
+    let typed = request.offload_io.clone();
+    let patterns: Vec<_> = typed.iter().map(|pattern| Patterns::anchor(pattern, directory)).collect();
+    Patterns::new(&patterns).map_err(|reason| usage(format!("--offload-io: {reason}")))?;
+    // The plan decides how many nodes there are.
+    Ok((!typed.is_empty()).then_some(Files { typed, settings: Settings { patterns, budget, several_nodes: true } }))
 }
 
 fn plan(request: &Request, hosts: &[Host], nodes: &[&Node], buffer: Option<u64>) -> Result<Plan> {

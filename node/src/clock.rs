@@ -17,7 +17,13 @@ impl Tick {
     /// Nanoseconds from `earlier` to this reading.
     #[inline]
     pub fn nanos_since(self, earlier: Tick) -> u64 {
-        ((u128::from(self.0.saturating_sub(earlier.0)) * u128::from(*NANOS_PER_TICK)) >> FRACTION_BITS) as u64
+        nanos(self.ticks_since(earlier))
+    }
+
+    /// The same in the counter's own unit, for a process that leaves it to another to measure the rate.
+    #[inline]
+    pub fn ticks_since(self, earlier: Tick) -> u64 {
+        self.0.saturating_sub(earlier.0)
     }
 
     /// The time since this reading.
@@ -25,6 +31,12 @@ impl Tick {
     pub fn elapsed(self) -> Duration {
         Duration::from_nanos(Self::now().nanos_since(self))
     }
+}
+
+/// So many `ticks` in nanoseconds.
+#[inline]
+pub fn nanos(ticks: u64) -> u64 {
+    ((u128::from(ticks) * u128::from(*NANOS_PER_TICK)) >> FRACTION_BITS) as u64
 }
 
 /// Measures the counter's rate now, so that the first timing does not have to.

@@ -51,6 +51,8 @@ pub enum Record {
     Progress(ProgressStats),
     /// `fatnode overlap` has timed one case, or says why it has not.
     Overlap(Result<OverlapTimes, String>),
+    /// The time in file calls, just before `Finalizing`, if [`settings::PROFILE`] is on.
+    Files(crate::file_times::FileTimes),
     /// News from the checkpoint service.
     Checkpoint(crate::checkpoint::Event),
 }
@@ -62,6 +64,8 @@ pub struct MpiTime {
     pub total: Duration,
     /// The part of it in `MPI_File_*` calls.
     pub io: Duration,
+    /// The part of it in `MPI_Wait` and `MPI_Waitall`.
+    pub completing: Duration,
 }
 
 /// What one client has handed over, and what that cost it.

@@ -62,9 +62,11 @@ pub const PULL: Setting<bool> = Setting::new("FATNODE_PULL", switch);
 pub const SHARED_MEMORY: Setting<bool> = Setting::new("FATNODE_SHARED_MEMORY", switch);
 /// The socket on which this process's agent listens for records. Only the launcher sets it.
 pub const AGENT: Setting<String> = Setting::new("FATNODE_AGENT", |name| Ok(name.to_owned()));
+/// How to reach this node's file server, with `--offload-io`. Only the launcher sets it.
+pub const FILES: Setting<String> = Setting::new("FATNODE_FILES", |access| Ok(access.to_owned()));
 /// The index of this rank's application. The shim gives ranks with the same index a world of their own.
 pub const APP: Setting<usize> = Setting::new("FATNODE_APP", count);
-/// Whether the shim times MPI calls.
+/// Whether the shim times MPI calls and file calls.
 pub const PROFILE: Setting<bool> = Setting::new("FATNODE_PROFILE", switch);
 /// Whether the shim runs the progress engine.
 pub const PROGRESS: Setting<bool> = Setting::new("FATNODE_PROGRESS", switch);

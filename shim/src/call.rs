@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::next::{Arguments, Next, Word};
-use crate::profile;
 use crate::progress::Visit;
-use crate::traffic::Effect;
+use crate::traffic::{Effect, Reported};
+use crate::{files, profile};
 
 /// Whether any feature has work to do before and after calls.
 static WATCHING: AtomicBool = AtomicBool::new(false);
@@ -56,7 +56,7 @@ struct Io<A>(A);
 impl<A: Arguments> Arguments for Io<A> {
     unsafe fn pass_to(self, address: Word) -> Word {
         // SAFETY: the caller vouches for the function.
-        profile::IN_MPI_IO.time(|| unsafe { self.0.pass_to(address) })
+        profile::IN_MPI_IO.time(|| files::in_mpi_io(|| unsafe { self.0.pass_to(address) }))
     }
 }
 
@@ -64,8 +64,9 @@ impl<A: Arguments> Arguments for Io<A> {
 #[cold]
 #[inline(never)]
 unsafe fn watched(next: &Next, arguments: impl Arguments, effect: &Effect) -> Word {
+    let waits = matches!(effect, Effect::Completes(.., Reported::All));
     // SAFETY: the arguments are this function's, and the effect is in terms of them.
-    profile::IN_MPI.time(|| unsafe {
+    profile::time_mpi(waits, || unsafe {
         match Visit::begin() {
             Some(mut visit) => effect.track(&mut visit, || next.call(arguments)),
             None => next.call(arguments),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::SeqCst};
 use fatnode_node::records::Record;
 
 use crate::stage::Stage;
-use crate::{finish, output};
+use crate::{files, finish, output};
 
 /// The process that started MPI. Its forked children have a copy of the shim's state, but are no ranks.
 static RANK_PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -19,6 +19,7 @@ static DESTRUCTOR_HAS_RUN: AtomicBool = AtomicBool::new(false);
 static DESTRUCTOR: extern "C" fn() = destructor;
 
 extern "C" fn destructor() {
+    files::will_exit();
     DESTRUCTOR_HAS_RUN.store(true, SeqCst);
     close(output::flush);
 }
@@ -69,6 +70,7 @@ fn close(write_output: fn()) {
 extern "C" fn _exit(status: c_int) -> ! {
     // The child of a `vfork` shares this memory, but the rank's own exit overwrites the status.
     STATUS.store(status as u8, SeqCst);
+    files::will_exit();
     close(|| ());
     loop {
         // SAFETY: this is all that libc's function does, and looking that up is not safe in a signal handler.

@@ -41,7 +41,9 @@ fn is_tool(next: &Next) -> bool {
 pub fn stop_clock() {
     // SAFETY: MPI is running, and the program has finished with it.
     unsafe { progress::stop() };
-    Record::Finalizing { profile: profile::read(), wall: start::elapsed() }.send();
+    let (files, profile, wall) = (profile::read_files(), profile::read(), start::elapsed());
+    files.map(|files| Record::Files(files).send());
+    Record::Finalizing { profile, wall }.send();
     output::flush();
 }
 

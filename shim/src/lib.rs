@@ -1,6 +1,7 @@
 //! The library that fatnode preloads into unmodified programs. `docs/shim.md` says how it works.
 //!
-//! It is also loaded into shells and programs without MPI, so it does nothing until MPI is called.
+//! It is also loaded into shells and programs without MPI, so it does nothing until MPI is called,
+//! unless files are offloaded or timed.
 //!
 //! # Safety
 //!
@@ -16,6 +17,7 @@ mod attributes;
 mod call;
 mod callbacks;
 mod exit;
+mod files;
 mod finish;
 mod output;
 mod profile;

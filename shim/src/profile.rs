@@ -1,16 +1,19 @@
-//! Measures the time during which at least one of the rank's threads is inside MPI.
+//! Measures the time during which at least one of the rank's threads is inside MPI, or in a file call.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::AcqRel, Ordering::Acquire};
 use std::time::Duration;
 
 use fatnode_node::clock::{self, Tick};
+use fatnode_node::file_times::FileTimes;
 use fatnode_node::records::MpiTime;
 
-use crate::call;
+use crate::{call, files};
 
-pub static IN_MPI: Stopwatch = Stopwatch(AtomicU64::new(0));
+static IN_MPI: Stopwatch = Stopwatch(AtomicU64::new(0));
 pub static IN_MPI_IO: Stopwatch = Stopwatch(AtomicU64::new(0));
+static IN_MPI_WAIT: Stopwatch = Stopwatch(AtomicU64::new(0));
+pub static IN_FILES: Stopwatch = Stopwatch(AtomicU64::new(0));
 
 /// When profiling began.
 static ORIGIN: OnceLock<Tick> = OnceLock::new();
@@ -24,7 +27,22 @@ pub fn start() {
 /// The figures so far, if profiling is on.
 pub fn read() -> Option<MpiTime> {
     let origin = *ORIGIN.get()?;
-    Some(MpiTime { io: IN_MPI_IO.read(origin), total: IN_MPI.read(origin) })
+    Some(MpiTime { io: IN_MPI_IO.read(origin), completing: IN_MPI_WAIT.read(origin), total: IN_MPI.read(origin) })
+}
+
+/// The same for file calls.
+pub fn read_files() -> Option<FileTimes> {
+    Some(FileTimes { total: IN_FILES.read(*ORIGIN.get()?), files: files::timing::costliest() })
+}
+
+pub fn is_running() -> bool {
+    ORIGIN.get().is_some()
+}
+
+/// Times a call of MPI, which `waits` if it is `MPI_Wait` or `MPI_Waitall`.
+#[inline(always)]
+pub fn time_mpi<T>(waits: bool, call: impl FnOnce() -> T) -> T {
+    IN_MPI.time(|| if waits { IN_MPI_WAIT.time(call) } else { call() })
 }
 
 /// Runs while any call is open, so nested calls and those of several threads count once.

@@ -1,7 +1,8 @@
-//! Finds MPI's symbols in the running process, since the shim is not linked with MPI.
+//! Finds symbols in the running process: MPI's, since the shim is not linked with MPI, and those of libc that it hides.
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use crate::next::Word;
 
@@ -13,6 +14,36 @@ pub fn function(name: &CStr) -> Option<Word> {
 /// A variable, where MPI itself uses it. That may be a copy in the executable, which comes before the shim.
 pub fn variable(name: &CStr) -> Option<Word> {
     lookup(libc::RTLD_DEFAULT, name).or_else(|| in_private_library(name))
+}
+
+/// A symbol of libc, or of a library that is preloaded behind the shim. Programs that were built with an older libc
+/// call functions which are now there only under their first version.
+pub fn in_libc(name: &CStr) -> Option<Word> {
+    lookup(libc::RTLD_NEXT, name).or_else(|| {
+        [c"GLIBC_2.2.5", c"GLIBC_2.4", c"GLIBC_2.17"].into_iter().find_map(|version| {
+            // SAFETY: as in `lookup`.
+            let (address, _) =
+                unsafe { (libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()), libc::dlerror()) };
+            (!address.is_null()).then_some(address as Word)
+        })
+    })
+}
+
+/// Whether the loader has made `range` read-only after relocating it.
+pub fn is_read_only(mut range: Range<Word>) -> bool {
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _size: usize, range: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `range` is the one above.
+        let (object, range) = unsafe { (&*object, &*range.cast::<Range<Word>>()) };
+        // SAFETY: as above.
+        let segments = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let holds = |segment: &libc::Elf64_Phdr| {
+            let start = object.dlpi_addr.wrapping_add(segment.p_vaddr) as Word;
+            start <= range.start && range.end <= start + segment.p_memsz as Word
+        };
+        segments.iter().any(|segment| segment.p_type == libc::PT_GNU_RELRO && holds(segment)).into()
+    }
+    // SAFETY: `visit` expects this range.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut range).cast()) != 0 }
 }
 
 /// The path of the library that holds `address`.

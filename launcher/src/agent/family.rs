@@ -123,7 +123,7 @@ fn input(program: &Program, assignment: &Assignment) -> Result<Stdio> {
 }
 
 /// The program inherits the agent's CPUs.
-fn pin(cpus: &[usize]) -> nix::Result<()> {
+pub fn pin(cpus: &[usize]) -> nix::Result<()> {
     let mut set = CpuSet::new();
     cpus.iter().try_for_each(|&cpu| set.set(cpu))?;
     sched_setaffinity(Pid::from_raw(0), &set)

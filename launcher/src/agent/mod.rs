@@ -4,6 +4,7 @@
 //! so it learns of a failure after the servers have had their time.
 
 mod family;
+mod file_server;
 mod output;
 mod relay;
 mod stand_in;
@@ -81,6 +82,7 @@ impl Agent {
                                 .try_for_each(|own| self.start(&inherited, &programs[&own.program], own))?;
                         }
                         Order::Signal(signal) => self.signal(signal.try_into()?),
+                        Order::FinishFiles => {}
                         Order::Leave(_) => {
                             // What a successful program leaves running, such as a `tee`, is its own business.
                             std::mem::forget(self.family);

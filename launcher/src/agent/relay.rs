@@ -15,7 +15,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, close, daemon, dup2_stderr, dup2_stdin, dup2_stdout, fork};
 
-use crate::link::{self, Contact, Link, News, Order, Poller, Report, id};
+use super::file_server::FileServer;
+use crate::link::{self, Assignment, Contact, FileNews, Link, News, Order, Poller, Report, id};
 use crate::report::say;
 use crate::shim::Library;
 use crate::topology::Node;
@@ -66,17 +67,14 @@ struct Relay {
     /// The process group of each rank that may still have processes.
     groups: HashMap<usize, Pid>,
     shim: Library,
+    files: Option<FileServer>,
 }
 
 impl Relay {
     fn open(contact: &Contact, listener: Listener) -> Result<Self> {
         daemon(true, true)?;
         // The MPI launcher takes a rank for alive while anybody holds its pipes.
-        let open =
-            fs::read_dir("/proc/self/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        for descriptor in open.filter(|&open| open > 2 && open != id(&listener)).collect::<Vec<RawFd>>() {
-            let _ = close(descriptor);
-        }
+        close_all_but(&[id(&listener)])?;
         link::allow_many();
         let launcher = Link::new(contact.connect()?);
         let node = contact.wants_topology.then(Node::own).transpose()?.cloned();
@@ -85,7 +83,7 @@ impl Relay {
         let null = File::options().read(true).write(true).open("/dev/null")?;
         dup2_stdin(&null).and(dup2_stdout(&null)).and(dup2_stderr(&null))?;
         let (agents, ranks, links, groups) = Default::default();
-        Ok(Self { listener, launcher, agents, ranks, links, groups, shim })
+        Ok(Self { listener, launcher, agents, ranks, links, groups, shim, files: None })
     }
 
     /// Serves until the launcher hangs up, which the agents then notice in turn.
@@ -95,7 +93,14 @@ impl Relay {
         while let Some(source) = poller.wait(None)? {
             if source == id(&self.launcher) {
                 let Some(orders) = self.launcher.receive() else { break };
-                orders.into_iter().for_each(|order| self.hand_down(order));
+                orders.into_iter().for_each(|order| self.hand_down(order, &poller));
+            } else if let Some(files) = self.files.as_mut().filter(|files| source == id(&files.link)) {
+                for news in files.receive() {
+                    self.launcher.send(&Report::Rank(files.rank, News::Files(news)));
+                }
+                if files.is_over {
+                    poller.forget(&files.link);
+                }
             } else if source != id(&self.listener) {
                 self.hand_up(source);
             } else if let Some(agent) = self.listener.accept()? {
@@ -108,22 +113,44 @@ impl Relay {
         Ok(())
     }
 
-    fn hand_down(&mut self, order: Order) {
+    fn hand_down(&mut self, order: Order, poller: &Poller) {
         match order {
             Order::Start { inherited, programs, assignments } => {
+                if let Err(error) = self.start_file_server(&assignments, poller) {
+                    return self.refuse(&assignments, &format!("cannot start this node's file server: {error:#}"));
+                }
                 for mut own in assignments {
                     let program = programs[&own.program].clone();
-                    own.variables.extend(program.shim.any().then(|| self.shim.preload()));
+                    own.variables.extend((program.shim.any() || self.files.is_some()).then(|| self.shim.preload()));
+                    own.variables.extend(self.files.as_ref().map(FileServer::variable));
                     let (inherited, programs) = (inherited.clone(), [(own.program, program)].into());
                     self.send(own.rank, &Order::Start { inherited, programs, assignments: vec![own] });
                 }
             }
+            Order::FinishFiles => self.files.iter().for_each(|files| files.link.hang_up()),
             Order::Leave(rank) => {
                 self.send(rank, &order);
                 self.links.remove(&rank);
                 self.groups.remove(&rank);
             }
             Order::Signal(_) | Order::LeaveQuietly => self.agents.values().for_each(|agent| agent.send(&order)),
+        }
+    }
+
+    fn start_file_server(&mut self, assignments: &[Assignment], poller: &Poller) -> Result<()> {
+        if let Some((rank, (settings, cpus))) =
+            assignments.iter().find_map(|own| Some((own.rank, own.file_server.as_ref()?)))
+        {
+            poller.watch(&self.files.insert(FileServer::start(rank, settings, cpus)?).link)?;
+        }
+        Ok(())
+    }
+
+    fn refuse(&self, assignments: &[Assignment], reason: &str) {
+        for own in assignments {
+            let finished = own.file_server.as_ref().map(|_| News::Files(FileNews::Finished(None)));
+            let news = finished.into_iter().chain([News::CannotStart { status: 1, reason: reason.to_owned() }]);
+            news.for_each(|news| self.launcher.send(&Report::Rank(own.rank, news)));
         }
     }
 
@@ -157,6 +184,15 @@ impl Relay {
             self.launcher.send(&Report::Rank(rank, News::Lost));
         }
     }
+}
+
+/// For a forked process. The standard streams stay open too.
+pub fn close_all_but(kept: &[RawFd]) -> Result<()> {
+    let open = fs::read_dir("/proc/self/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for descriptor in open.filter(|open| *open > 2 && !kept.contains(open)).collect::<Vec<RawFd>>() {
+        let _ = close(descriptor);
+    }
+    Ok(())
 }
 
 fn kill(group: Pid) {

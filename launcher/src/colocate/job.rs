@@ -80,6 +80,7 @@ impl App {
             input: self.input.clone(),
             logs: Some(job.logs.join(&self.name).into()),
             shim: Duties { progress: self.demand.progress, ..shim },
+            files: None,
         }
     }
 

@@ -47,6 +47,7 @@ pub fn within(host: &HostPlan, step: &Node) -> HostPlan {
     let moved = |seat: &Seat| Seat {
         cpus: itertools::sorted(given.by_ref().take(seat.cpus.len())).collect(),
         spare: None,
+        file_server: None,
         ..*seat
     };
     HostPlan { name: host.name.clone(), seats: host.seats.iter().map(moved).collect(), ..*host }

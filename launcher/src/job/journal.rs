@@ -7,7 +7,7 @@ use fatnode_node::records::Record;
 use itertools::Itertools;
 
 pub use super::rank::{Rank, Stage};
-use crate::link::News;
+use crate::link::{FileNews, News};
 use crate::plan::Role;
 use crate::signals::Ending;
 
@@ -21,6 +21,10 @@ pub struct Journal {
     pub mpiexec: Option<Ending>,
     /// Whether the job has several programs.
     pub is_fused: bool,
+    /// Those of `--offload-io`, as typed.
+    pub file_patterns: Vec<String>,
+    /// The ranks whose host's file server has not ended.
+    pub writing: HashSet<usize>,
     /// The programs that have server ranks.
     served: HashSet<usize>,
     /// A rank that has ended without starting MPI. That is harmless until another rank does start it.
@@ -87,6 +91,8 @@ impl Journal {
             mpiexec: None,
             is_fused: !ranks.iter().map(|rank| rank.program).all_equal(),
             served: ranks.iter().filter(|rank| rank.role == Role::Server).map(|rank| rank.program).collect(),
+            file_patterns: Vec::new(),
+            writing: ranks.iter().positions(|rank| rank.file_server.is_some()).collect(),
             absentee: None,
             uses_mpi: false,
             present: ranks.len(),
@@ -117,12 +123,16 @@ impl Journal {
 
     /// Notes `news`. Returns whether the rank has now ended, in a job that can go on.
     pub fn note(&mut self, number: usize, news: News) -> bool {
+        if let News::Files(news) = news {
+            self.note_files(number, news);
+            return false;
+        }
         let Some(rank) = self.ranks.get_mut(number).filter(|rank| !rank.gone) else { return false };
         let has_ended = matches!(news, News::Ended(_));
         let has_gone = matches!(news, News::Vacated | News::Lost | News::CannotStart { .. });
         let is_undisturbed = !self.stopping && !rank.signalled;
         let trouble = match news {
-            News::Arrived | News::Continued | News::Vacated | News::Output(..) => None,
+            News::Arrived | News::Continued | News::Vacated | News::Output(..) | News::Files(_) => None,
             News::Started(_) => {
                 rank.started = Some(Instant::now());
                 None
@@ -160,6 +170,20 @@ impl Journal {
             self.present -= 1;
         }
         may_leave
+    }
+
+    /// A file server outlasts the ranks.
+    pub fn note_files(&mut self, number: usize, news: FileNews) {
+        match news {
+            FileNews::Failed(reason) => {
+                self.ranks[number].file_losses.push(reason.clone());
+                self.add(Trouble::Failure(number, reason));
+            }
+            FileNews::Finished(account) => {
+                self.ranks[number].file_account = account;
+                self.writing.remove(&number);
+            }
+        }
     }
 
     fn fault(&self, number: usize, ending: Ending) -> Option<Trouble> {

@@ -4,6 +4,7 @@ use std::env;
 use std::os::fd::RawFd;
 
 use anyhow::{Result, ensure};
+use fatnode_offload_files::Settings;
 use itertools::Itertools;
 
 use super::Job;
@@ -11,6 +12,7 @@ use super::journal::{Journal, Rank};
 use super::muster::Muster;
 use crate::link::{Assignment, Order};
 use crate::plan::Variable;
+use crate::program::Files;
 use crate::shim::Identity;
 
 /// Returns the session's member for each rank, and an empty journal.
@@ -36,8 +38,11 @@ pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Re
             variables.extend(Identity { rank, size, local_rank, local_size }.masks());
         }
         let cpus = seat.cpus.clone();
+        let settings = |files: &Files| Settings { several_nodes: plan.hosts.len() > 1, ..files.settings.clone() };
+        let file_server = seat.file_server.clone().and_then(|cpus| Some((settings(program.files.as_ref()?), cpus)));
+        let leads = rank == 0;
         assignments
-            .push((member, Assignment { rank: number, program: seat.program, leads: rank == 0, cpus, variables }));
+            .push((member, Assignment { rank: number, program: seat.program, leads, cpus, file_server, variables }));
         let node = nodes.get(&host.name).cloned();
         ranks.push(Rank { own_rank: rank, shim: program.shim, node, ..Rank::new(&host.name, &program.name, seat) });
     }
@@ -49,7 +54,10 @@ pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Re
         let programs = needed.map(|index| (index, job.programs[index].clone())).collect();
         session.send(member, &Order::Start { inherited: inherited.clone(), programs, assignments });
     }
-    Ok((seated.iter().map(|(_, member, ..)| *member).collect(), Journal::new(ranks)))
+    let mut journal = Journal::new(ranks);
+    journal.file_patterns =
+        job.programs.iter().flat_map(|program| &program.files).flat_map(|files| files.typed.clone()).collect();
+    Ok((seated.iter().map(|(_, member, ..)| *member).collect(), journal))
 }
 
 /// For each key: how many equal ones come before it, and how many there are.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fatnode_node::file_times::FileTimes;
 use fatnode_node::records::{ClientStats, Incomplete, MpiTime, OverlapTimes, ProgressStats, Record, ServerStats};
+use fatnode_offload_files::Account;
 
 use super::Trouble;
 use crate::plan::{Role, Seat};
@@ -24,12 +26,17 @@ pub struct Rank {
     pub role: Role,
     pub cpus: Vec<usize>,
     pub spare: Option<usize>,
+    /// On one rank of each host: the CPUs of its file server, and what that has reported.
+    pub file_server: Option<Vec<usize>>,
+    pub file_account: Option<Account>,
+    pub file_losses: Vec<String>,
     pub shim: Duties,
     pub stage: Stage,
     /// The time from the end of `MPI_Init` to `MPI_Finalize`, if the shim was there.
     pub mpi_wall: Option<Duration>,
     /// The part of that spent in MPI, with `--profile`.
     pub profile: Option<MpiTime>,
+    pub file_times: FileTimes,
     /// Whether it has entered the offload engine's `split`.
     pub has_split: bool,
     /// One for each time that it has split and finished.
@@ -68,7 +75,17 @@ pub enum Stage {
 impl Rank {
     pub fn new(host: &str, app: &str, seat: &Seat) -> Self {
         let (host, app, cpus) = (host.to_owned(), app.to_owned(), seat.cpus.clone());
-        Self { host, program: seat.program, app, role: seat.role, cpus, spare: seat.spare, ..Self::default() }
+        let file_server = seat.file_server.clone();
+        Self {
+            host,
+            program: seat.program,
+            app,
+            role: seat.role,
+            cpus,
+            spare: seat.spare,
+            file_server,
+            ..Self::default()
+        }
     }
 
     /// Notes a record of this rank, which has `number` in the job.
@@ -90,6 +107,7 @@ impl Rank {
             Record::Progress(stats) => self.progress.push(stats),
             Record::Overlap(times) => self.overlap.push(times),
             Record::Checkpoint(event) => self.checkpoints.push(event),
+            Record::Files(times) => self.file_times = times,
             Record::Exiting(_) => self.stage = Stage::Exiting,
             Record::Aborting(code) => return Some(Trouble::Aborted(number, code)),
         }

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use super::journal::{Journal, Stage, Trouble};
 use super::logs::Logs;
 use super::session::{Event, Session};
-use crate::link::{News, Order};
+use crate::link::{FileNews, News, Order};
 use crate::report::say;
 
 /// A program that keeps others waiting for this long deserves a word.
@@ -18,6 +18,8 @@ const SLOW_START: Duration = Duration::from_secs(15);
 const SETTLING: Duration = Duration::from_millis(250);
 /// Tools such as `timeout` send one signal twice.
 const ECHO: Duration = Duration::from_millis(200);
+/// Files that take longer than this to write out deserve a word.
+const SLOW_DRAIN: Duration = Duration::from_secs(2);
 const DYING: Duration = Duration::from_secs(5);
 
 /// `members` holds the session's member for each rank.
@@ -37,6 +39,7 @@ pub fn supervise(
     if in_trouble(&job) {
         job.stop(grace)?;
     } else {
+        job.finish_files()?;
         job.session.await_mpiexec(None)?;
         job.session.close();
         job.journal.mpiexec = job.session.mpiexec_ending;
@@ -79,6 +82,7 @@ impl Supervisor<'_> {
         }
         self.session.broadcast(&Order::Signal(Signal::SIGKILL as i32));
         self.follow(Some(DYING), |_| false)?;
+        self.finish_files()?;
 
         // After MPI_Abort the MPI launcher is ending the job itself, and its status is the program's.
         let from_outside = self.journal.troubles[0].is_from_outside();
@@ -87,6 +91,50 @@ impl Supervisor<'_> {
         }
         self.session.close();
         self.journal.mpiexec = self.session.mpiexec_ending.filter(|_| from_outside);
+        Ok(())
+    }
+
+    /// Waits until the file servers have written all, however long that takes, unless the user asks to stop once more.
+    fn finish_files(&mut self) -> Result<()> {
+        if self.journal.file_patterns.is_empty() {
+            return Ok(());
+        }
+        self.session.broadcast(&Order::FinishFiles);
+        let mut notice = Some(Instant::now() + SLOW_DRAIN);
+        let is_cut_off = |job: &Self, rank: usize| !job.session.members.contains_key(&job.members[rank]);
+        let mut cut_off: Vec<_> = self.journal.writing.iter().copied().filter(|&rank| is_cut_off(self, rank)).collect();
+        loop {
+            for rank in cut_off.drain(..) {
+                let host = &self.journal.ranks[rank].host;
+                let loss = format!("possibly incomplete: the files offloaded on {host}, whose server left no account");
+                self.journal.note_files(rank, FileNews::Failed(loss));
+                self.journal.note_files(rank, FileNews::Finished(None));
+            }
+            if self.journal.writing.is_empty() {
+                break;
+            }
+            match self.session.next(notice)? {
+                None => {
+                    notice = None;
+                    say("waiting for the offloaded files to be written; Ctrl-C leaves that to the servers");
+                }
+                Some(Event::News(rank, News::Files(news))) => self.journal.note_files(rank, news),
+                Some(Event::News(rank, News::Lost))
+                    if self.journal.writing.contains(&rank) && is_cut_off(self, rank) =>
+                {
+                    cut_off.push(rank);
+                }
+                // Only who has read the notice can mean it.
+                Some(Event::Stop(signal)) if notice.is_none() && signal != Signal::SIGTERM => {
+                    self.journal.add(Trouble::Interrupted(signal as i32));
+                    cut_off.extend(&self.journal.writing);
+                }
+                Some(_) => {}
+            }
+        }
+        if !self.journal.stopping {
+            self.members.iter().enumerate().for_each(|(rank, &member)| self.session.send(member, &Order::Leave(rank)));
+        }
         Ok(())
     }
 
@@ -102,7 +150,8 @@ impl Supervisor<'_> {
                     }
                 }
                 Some(Event::News(rank, news)) => {
-                    if self.journal.note(rank, news) {
+                    // A batch system may clear a node once its last agent has left.
+                    if self.journal.note(rank, news) && self.journal.file_patterns.is_empty() {
                         self.session.send(self.members[rank], &Order::Leave(rank));
                     }
                 }

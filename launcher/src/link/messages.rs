@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use fatnode_node::records::Record;
+use fatnode_offload_files::{Account, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Variable;
@@ -23,6 +24,8 @@ pub enum Order {
     },
     /// Pass this signal to the program.
     Signal(i32),
+    /// The programs have ended: the node's file server is to write all out, and end too.
+    FinishFiles,
     /// This rank has ended well: its agent may exit.
     Leave(usize),
     /// The job has failed and the launcher will say why: exit without alarming Hydra.
@@ -37,6 +40,8 @@ pub struct Assignment {
     /// Whether it is the first rank of its program, which gets the standard input.
     pub leads: bool,
     pub cpus: Vec<usize>,
+    /// On one assignment of each node, if files are offloaded: what its server is to do, and on which CPUs.
+    pub file_server: Option<(Settings, Vec<usize>)>,
     /// Applied after the program's own.
     pub variables: Vec<Variable>,
 }
@@ -53,6 +58,14 @@ pub enum Report {
     Rank(usize, News),
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum FileNews {
+    /// Data is lost, for this reason.
+    Failed(String),
+    /// The server has ended: with its account, unless it has died.
+    Finished(Option<Account>),
+}
+
 /// What has happened to one rank.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum News {
@@ -65,6 +78,8 @@ pub enum News {
         reason: String,
     },
     Record(Record),
+    /// From its node's file server.
+    Files(FileNews),
     /// Whole lines, if the program has logs.
     Output(Stream, Vec<u8>),
     /// It runs an MPI program without the shim, for this reason.

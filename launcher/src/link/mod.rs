@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use contact::Contact;
-pub use messages::{Assignment, News, Order, Report};
+pub use messages::{Assignment, FileNews, News, Order, Report};
 pub use poller::{Poller, id};
 
 /// Far above any real message; it bounds what a stray connection can cost.

@@ -75,11 +75,13 @@ pub struct Seat {
     pub cpus: Vec<usize>,
     /// A CPU for its progress engine, on which no rank computes.
     pub spare: Option<usize>,
+    /// The CPUs of its host's file server, which is no rank. Only the host's last seat has them.
+    pub file_server: Option<Vec<usize>>,
 }
 
 impl Seat {
     pub fn new(program: usize, role: Role, cpus: Vec<usize>) -> Self {
-        Self { program, role, cpus, spare: None }
+        Self { program, role, cpus, spare: None, file_server: None }
     }
 }
 
@@ -145,6 +147,11 @@ impl HostPlan {
         let mut seats = cpus.into_iter().enumerate().map(|(index, cpus)| Seat::new(0, role(index), cpus)).collect_vec();
         if pinned && request.progress {
             spare::assign(&mut seats, cores, |_| true);
+        }
+        if request.file_servers() > 0 {
+            // On a node of servers it has next to nothing to do, and takes no core.
+            let own = seats.pop_if(|_| share.apps > 0).map_or_else(|| cpus_of(cores), |seat| seat.cpus);
+            seats.last_mut().expect("a host has a rank").file_server = Some(own);
         }
         Ok(Self { name: name.to_owned(), pinned, crowded, seats })
     }

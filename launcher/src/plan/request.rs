@@ -31,6 +31,9 @@ pub struct Request {
     /// Keep non-blocking MPI moving in the background, on spare CPUs if there are any
     #[arg(long)]
     pub progress: bool,
+    /// Hand writes to files that match, such as '*.dump' or 'out/*', to a server on a spare core of each node
+    #[arg(long, value_name = "GLOB", value_parser = pattern)]
+    pub offload_io: Vec<String>,
     /// Leave the first K cores of each node to the operating system
     #[arg(long, value_name = "K", default_value_t = 0, value_parser = count)]
     pub reserve_cores: usize,
@@ -62,6 +65,11 @@ impl Request {
     /// The servers on each node that also has application ranks.
     pub fn servers_beside_ranks(&self) -> usize {
         if self.server_nodes > 0 { 0 } else { self.servers_per_node.unwrap_or(0) }
+    }
+
+    /// The file servers of each node.
+    pub fn file_servers(&self) -> usize {
+        usize::from(!self.offload_io.is_empty())
     }
 
     /// The cores that are not reserved.
@@ -100,6 +108,12 @@ pub fn count(text: &str) -> Result<usize, &'static str> {
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {
     count(text).ok().filter(|&count| count > 0).ok_or("expected a whole number from 1 to 2147483647")
+}
+
+fn pattern(text: &str) -> Result<String, String> {
+    // A script with CRLF line ends leaves the CR on its last word.
+    let pattern = text.trim_end_matches(['\r', '\n']).to_owned();
+    fatnode_offload_files::Patterns::new(std::slice::from_ref(&pattern)).map(|_| pattern)
 }
 
 pub fn budget(text: &str) -> Result<u64, String> {

@@ -13,6 +13,7 @@ use crate::topology::{Node, domains};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Share {
     pub apps: usize,
+    /// Beside application ranks, this counts the file server too.
     pub servers: usize,
 }
 
@@ -32,7 +33,7 @@ impl Share {
 pub fn shares(request: &Request, hosts: &[Host], nodes: &[&Node]) -> Result<Vec<Share>> {
     request.check(hosts.len())?;
     let (compute, dedicated) = nodes.split_at(hosts.len() - request.server_nodes);
-    let beside = request.servers_beside_ranks();
+    let beside = request.servers_beside_ranks() + request.file_servers();
     let with_apps = application_ranks(request, &hosts[..compute.len()], compute)?
         .into_iter()
         .map(|apps| Share { apps, servers: if apps > 0 { beside } else { 0 } });
@@ -44,7 +45,8 @@ pub fn shares(request: &Request, hosts: &[Host], nodes: &[&Node]) -> Result<Vec<
 }
 
 fn application_ranks(request: &Request, hosts: &[Host], nodes: &[&Node]) -> Result<Vec<usize>> {
-    let for_servers = if request.servers_on == ServersOn::Cores { request.servers_beside_ranks() } else { 0 };
+    let beside = request.servers_beside_ranks() + request.file_servers();
+    let for_servers = if request.servers_on == ServersOn::Cores { beside } else { 0 };
     let room = |at: usize| {
         let fitting = request.usable(nodes[at]).len().saturating_sub(for_servers) / request.cores_per_rank();
         hosts[at].slots.map_or(fitting, |slots| if request.oversubscribe { slots } else { slots.min(fitting) })

@@ -91,7 +91,8 @@ pub fn print_preview(
         lines.push(format!("\n{names}: {}{pinning}\n{}", census(&alike[..1]), draw(node, &alike[0], reserved_cores)));
     }
     let engines = if plan.seats().any(|(_, seat)| seat.spare.is_some()) { "   ~ progress" } else { "" };
-    lines.push(format!("\n{}{engines}\n", if is_colocated { COLOCATED_LEGEND } else { LEGEND }));
+    let files = if plan.seats().any(|(_, seat)| seat.file_server.is_some()) { "   F file server" } else { "" };
+    lines.push(format!("\n{}{engines}{files}\n", if is_colocated { COLOCATED_LEGEND } else { LEGEND }));
     let origin = if buffer.is_some() { "" } else { " (the default; --buffer changes it)" };
     lines.extend((!is_colocated).then(|| format!("buffer budget: {} on each node{origin}", size::show(buffer_bytes))));
     lines.extend(job.programs.iter().take(LETTERS.len()).enumerate().map(|(position, program)| {
@@ -122,7 +123,8 @@ fn placement<'a>(job: &Job<'a>, plan: &'a Plan) -> Vec<Placement<'a>> {
     let entries = plan.seats().flat_map(|(host, seat)| {
         let rank = in_world[if plan.by_program { 0 } else { seat.program }].next().unwrap_or_default();
         let app = &job.programs[seat.program].name;
-        Placement { host: &host.name, role: seat.role, app, rank, cpus: &seat.cpus }.with_engine(&seat.spare)
+        Placement { host: &host.name, role: seat.role, app, rank, cpus: &seat.cpus }
+            .with_helpers(&seat.spare, seat.file_server.as_deref())
     });
     entries.collect()
 }
@@ -136,6 +138,7 @@ fn draw(node: &Node, host: &HostPlan, reserved_cores: usize) -> String {
         host.seats.iter().flat_map(|seat| seat.cpus.iter().map(move |&cpu| (cpu, seat))).collect();
     drawing::draw(node, |core, cpu| match seats.get(&cpu) {
         None if host.seats.iter().any(|seat| seat.spare == Some(cpu)) => '~',
+        None if host.seats.iter().any(|seat| seat.file_server.as_ref().is_some_and(|own| own.contains(&cpu))) => 'F',
         None if core < reserved_cores => 'R',
         None => '.',
         Some(_) if !host.pinned => '*',

@@ -5,9 +5,11 @@ mod comparison;
 mod csv;
 mod drawing;
 mod dry_run;
+mod file_servers;
 pub mod files;
 mod html;
 pub mod profile;
+mod remedies;
 mod result;
 pub mod saved;
 mod summary;
@@ -79,9 +81,11 @@ pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
     // Figures from only some of the ranks would mislead.
     if verdict.status == 0 || apps.all(|rank| !rank.clients.is_empty()) {
         summary::lines(outcome).iter().for_each(say);
+        file_servers::summary(&outcome.journal, outcome.wall).iter().for_each(say);
     }
     profile::show(&outcome.journal.ranks);
     verdict.causes.iter().chain(&summary::incomplete(&outcome.journal)).for_each(say);
+    file_servers::losses(&outcome.journal, &verdict.causes).iter().for_each(say);
     file.map_or(Ok(()), |file| file.write(outcome, &verdict))?;
     Ok(verdict.status)
 }

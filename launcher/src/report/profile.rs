@@ -4,6 +4,7 @@ use fatnode_colocate::{Efficiency, RankTime};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::remedies::{self, File, Suggestion};
 use super::say;
 use super::table::{Cell, Table, Topic, texts};
 use crate::job::Rank;
@@ -12,7 +13,7 @@ use crate::plan::Role;
 const PROFILE: Topic = Topic {
     key: "profile",
     title: "Profile",
-    note: "Load balance is the ranks' mean time outside MPI over the greatest. It multiplies with the communication \
+    note: "Load balance is the ranks' mean time outside MPI and files over the greatest. It multiplies with the communication \
            and I/O efficiencies to the parallel efficiency, so the lowest of the three is the one to improve.",
 };
 
@@ -22,6 +23,10 @@ pub struct Profile {
     pub ranks: usize,
     #[serde(flatten)]
     pub efficiency: Efficiency,
+    #[serde(default)]
+    pub files: Vec<File>,
+    #[serde(default)]
+    pub suggestions: Vec<Suggestion>,
 }
 
 impl Profile {
@@ -35,16 +40,24 @@ impl Profile {
     fn of(name: &str, ranks: &[&Rank]) -> Option<Self> {
         let time = |rank: &&Rank| {
             let (wall, mpi) = rank.mpi_wall.zip(rank.profile)?;
-            Some(RankTime { wall: wall.as_secs_f64(), mpi: mpi.total.as_secs_f64(), io: mpi.io.as_secs_f64() })
+            let [wall, mpi, io, files] =
+                [wall, mpi.total, mpi.io, rank.file_times.total].map(|time| time.as_secs_f64());
+            Some(RankTime { wall, mpi, io, files })
         };
         let times: Vec<_> = ranks.iter().map(time).collect::<Option<_>>()?;
-        Some(Self { name: name.to_owned(), ranks: times.len(), efficiency: Efficiency::of(&times)? })
+        let efficiency = Efficiency::of(&times)?;
+        let (files, suggestions) = remedies::find(ranks, times.iter().map(|time| time.wall).fold(0.0, f64::max));
+        Some(Self { name: name.to_owned(), ranks: times.len(), efficiency, files, suggestions })
     }
 }
 
-/// Prints the table for those of `ranks` that were profiled.
+/// Prints the tables for those of `ranks` that were profiled.
 pub fn show<'a>(ranks: impl IntoIterator<Item = &'a Rank>) {
-    texts(&[table(&Profile::all(ranks))]).for_each(say);
+    texts(&tables(&Profile::all(ranks))).for_each(say);
+}
+
+pub fn tables(profiles: &[Profile]) -> [Table; 3] {
+    [table(profiles), remedies::files_table(profiles), remedies::suggestions_table(profiles)]
 }
 
 pub fn table(profiles: &[Profile]) -> Table {

@@ -9,6 +9,7 @@ use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::file_servers::{self, FileServer};
 use super::profile::Profile;
 use super::saved::Nodes;
 use super::verdict::Verdict;
@@ -29,10 +30,15 @@ pub struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    /// The rank, and after it its progress engine if that has a `spare` CPU.
-    pub fn with_engine(self, spare: &'a Option<usize>) -> impl Iterator<Item = Self> {
+    /// The rank, its progress engine if that has a `spare` CPU, and its host's file server if it is the last there.
+    pub fn with_helpers(
+        self,
+        spare: &'a Option<usize>,
+        file_server: Option<&'a [usize]>,
+    ) -> impl Iterator<Item = Self> {
         let engine = spare.is_some().then_some(Self { role: Role::Progress, cpus: spare.as_slice(), ..self });
-        [self].into_iter().chain(engine)
+        let file_server = file_server.map(|cpus| Self { role: Role::Server, cpus, ..self });
+        [self].into_iter().chain(engine).chain(file_server)
     }
 }
 
@@ -53,6 +59,7 @@ struct Contents<'a> {
     nodes: Vec<Nodes>,
     clients: Vec<Value>,
     servers: Vec<Value>,
+    file_servers: Vec<FileServer>,
     progress: Vec<Value>,
     incomplete: Vec<Value>,
     failures: Vec<Value>,
@@ -119,6 +126,7 @@ impl ResultFile {
 
 /// Each of `ranks` comes with its number in the world that it sees.
 fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, causes: &'a [String]) -> Contents<'a> {
+    let failure = |rank: usize, reason: &String| json!({ "rank": rank, "reason": reason });
     Contents {
         format: FORMAT,
         exit_code,
@@ -131,8 +139,8 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
         nodes: Nodes::of(ranks.iter().filter_map(|(_, rank)| Some((rank.host.as_str(), rank.node.as_deref()?)))),
         placement: ranks
             .iter()
-            .flat_map(|&(rank, Rank { host, role, app, cpus, spare, .. })| {
-                Placement { host, role: *role, app, rank, cpus }.with_engine(spare)
+            .flat_map(|&(rank, Rank { host, role, app, cpus, spare, file_server, .. })| {
+                Placement { host, role: *role, app, rank, cpus }.with_helpers(spare, file_server.as_deref())
             })
             .collect(),
         clients: rows(
@@ -160,6 +168,7 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
                 json!({ "rank": rank, "calls": server.calls, "busy_s": busy, "lifetime_s": lifetime })
             },
         ),
+        file_servers: file_servers::rows(ranks.iter().map(|(_, rank)| *rank)),
         progress: rows(
             ranks,
             |rank| &rank.progress,
@@ -170,7 +179,11 @@ fn contents<'a>(ranks: &[(usize, &'a Rank)], exit_code: u8, wall: Duration, caus
             |rank| rank.incomplete.as_deref().unwrap_or_default(),
             |rank, work| json!({ "server": rank, "client": work.client, "handler": work.handler, "calls": work.calls }),
         ),
-        failures: rows(ranks, |rank| rank.failure.as_slice(), |rank, reason| json!({ "rank": rank, "reason": reason })),
+        failures: [
+            rows(ranks, |rank| rank.failure.as_slice(), failure),
+            rows(ranks, |rank| &rank.file_losses, failure),
+        ]
+        .concat(),
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Saved {
     pub clients: Vec<Client>,
     #[serde(default, skip_serializing)]
     pub servers: Vec<Server>,
+    #[serde(default, skip_serializing)]
+    pub file_servers: Vec<super::file_servers::FileServer>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -32,10 +32,11 @@ pub fn all(saved: &Saved) -> Vec<Table> {
     if let Some(findings) = &saved.overlap {
         return vec![findings.table()];
     }
-    let profile = super::profile::table(&saved.profile);
+    let [profile, files, suggestions] = super::profile::tables(&saved.profile);
+    let file_servers = super::file_servers::table(&saved.file_servers);
     match &saved.study {
         Some(study) => vec![pairs(study), alone(study), profile],
-        None => vec![programs(saved), profile, clients(saved), servers(saved)],
+        None => vec![programs(saved), profile, files, suggestions, clients(saved), servers(saved), file_servers],
     }
 }
 

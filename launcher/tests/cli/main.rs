@@ -2,6 +2,7 @@
 
 mod colocate;
 mod commands;
+mod files;
 mod hosts;
 mod offload;
 mod progress;

@@ -46,6 +46,7 @@ pub fn of_result(saved: &Saved, tables: &[Table]) -> Result<Page> {
         }
         None => {
             let ranks = saved.placement.iter().filter(|placed| placed.role != Role::Progress).count();
+            let ranks = ranks.saturating_sub(saved.file_servers.len());
             facts.extend([counted(ranks, "rank"), format!("exit status {}", saved.exit_code)]);
             sections.push(timeline::of_job(&programs, saved.wall_s, &palette)?);
             let title = if saved.apps.is_empty() { "Run" } else { "Co-located job" };

@@ -1,14 +1,18 @@
 //! Copying data that this core will not read again.
 
 /// From here on the data would push the program's own out of the cache.
-#[cfg(target_arch = "x86_64")]
 const STREAM_FROM: usize = 4 << 20;
 
 /// Copies `from` to `into`, past the cache if it is large. The lengths must be equal.
 pub fn copy_for_another_core(from: &[u8], into: &mut [u8]) {
+    if from.len() >= STREAM_FROM { copy_past_the_cache(from, into) } else { into.copy_from_slice(from) }
+}
+
+/// The same for a part of something large.
+pub fn copy_past_the_cache(from: &[u8], into: &mut [u8]) {
     assert_eq!(from.len(), into.len());
     #[cfg(target_arch = "x86_64")]
-    if from.len() >= STREAM_FROM && is_x86_feature_detected!("avx") {
+    if from.len() >= 256 && is_x86_feature_detected!("avx") {
         // SAFETY: the processor has the feature.
         return unsafe { stream(from, into) };
     }

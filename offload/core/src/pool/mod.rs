@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use budget::Budget;
 pub use buffer::{Buffer, Frozen};
-pub use copy::copy_for_another_core;
+pub use copy::{copy_for_another_core, copy_past_the_cache};
 pub(crate) use view::{PoolView, Window};
 
 use crate::shm::mapping::MemoryFile;

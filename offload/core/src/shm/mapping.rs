@@ -19,6 +19,7 @@ use super::sync::AtomicU64;
 pub struct MemoryFile(File);
 
 impl MemoryFile {
+    /// An empty one. The name shows in `/proc`.
     pub fn new(name: &str) -> io::Result<Self> {
         let file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
         fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL))?;
@@ -33,6 +34,7 @@ impl MemoryFile {
         Ok(Self(fd.into()))
     }
 
+    /// The file, to map it or pass it on.
     pub fn file(&self) -> &File {
         &self.0
     }
@@ -88,6 +90,7 @@ impl<T: Shareable> Shared<T> {
         Ok((Self::map(&memory)?, memory.0.into()))
     }
 
+    /// Maps what another process has made with [`new`](Self::new).
     pub fn open(fd: OwnedFd) -> io::Result<Self> {
         Self::map(&MemoryFile::adopt(fd)?)
     }

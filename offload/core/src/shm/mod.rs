@@ -11,3 +11,5 @@ pub(crate) mod sync;
 
 pub(crate) use link::Borrowing;
 pub use link::{ClientEnd, ClientLink, ServerEnd, ServerLink};
+pub use mapping::{MemoryFile, Shareable, Shared};
+pub use sync::Futex;

@@ -7,6 +7,7 @@ use std::time::Duration;
 #[derive(Default)]
 #[repr(transparent)]
 pub struct Futex {
+    /// What sleepers compare.
     pub word: AtomicU32,
 }
 

@@ -1,0 +1,55 @@
+//! Write, close, barrier, and then use the file on another rank.
+
+use fatnode_tests::Testbed;
+
+use super::*;
+
+fn program() -> &'static Path {
+    static BUILT: LazyLock<PathBuf> = LazyLock::new(|| compiled(&mpi_tool("mpicc"), "hosts.c"));
+    &BUILT
+}
+
+/// Work on a file system that is known to share its locks.
+fn place() -> Place {
+    Place { work: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), ..Place::new() }
+}
+
+fn check(place: &Place) {
+    let data: Vec<_> = (0..1 << 18).map(|at| (at % 251) as u8).collect();
+    assert_eq!(place.read("4.out"), data[..5]);
+    assert_eq!(place.read("5.out"), b"again");
+    assert!(place.read("6.out") == [&data[..], b"again"].concat());
+    assert!(!place.work.path().join("7.out").exists());
+    assert!(place.read("mpi-io.out") == data.repeat(2));
+    // Ten files, and neither MPI-IO's nor much else.
+    assert!((10.0..13.0).contains(&(place.served("bytes") / data.len() as f64)), "{}", place.served("bytes"));
+}
+
+#[test]
+fn a_closed_file_is_complete_for_another_host_although_close_has_not_waited() {
+    let Some(testbed) = Testbed::new("--hosts 2") else { return };
+    let place = place();
+    let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M /usr/bin/python3");
+    place.within(testbed.host(job.arg(source("scenes.py")).arg("become").arg(program()))).run().succeeded();
+    check(&place);
+}
+
+#[test]
+fn close_waits_on_a_file_system_whose_locks_may_be_local() {
+    let Some(testbed) = Testbed::new("--hosts 2") else { return };
+    let place = place();
+    // Each host's own mount of the directory stands for its client of a network file system.
+    let script = "view=/mnt/local/view; mkdir $view; bindfs -f -o attr_timeout=0,entry_timeout=0 . $view & mount=$!
+                  until mountpoint -q $view; do sleep 0.01; done; (cd $view; exec $0); status=$?; kill $mount; exit $status";
+    let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M sh -c");
+    let job = job.arg(script.replace("bindfs", "env -u LD_PRELOAD bindfs")).arg(program());
+    place.within(testbed.host(job)).run().succeeded();
+    check(&place);
+}
+
+#[test]
+fn a_closed_file_is_complete_for_the_other_ranks_of_its_host() {
+    let place = place();
+    place.offloading("-n 2 --buffer 2M").arg(program()).run().succeeded();
+    check(&place);
+}

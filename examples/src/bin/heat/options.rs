@@ -7,7 +7,7 @@ use clap::{Parser, ValueEnum, value_parser};
 
 /// Solves the heat equation on a square grid.
 #[derive(Parser)]
-#[command(name = "heat")]
+#[command(name = "heat", args_override_self = true)]
 pub struct Options {
     /// Cells along each side of the grid.
     #[arg(long, default_value_t = 1024, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1 << 24))]
@@ -24,7 +24,10 @@ pub struct Options {
     /// The files' format.
     #[arg(long, value_enum, default_value_t = Format::Npy, ignore_case = true)]
     pub format: Format,
-    /// Replace the files of an earlier run.
+    /// Save to DIR/checkpoints after every so many steps, or with `auto` when it is due, and resume from there.
+    #[arg(long, value_name = "K", default_value = "0", hide_default_value = true, value_parser = saving)]
+    pub checkpoint_every: Saving,
+    /// Replace the files of an earlier run, unless it can be resumed.
     #[arg(long)]
     pub overwrite: bool,
     /// Where the files go. It is created if need be.
@@ -48,4 +51,20 @@ pub enum Format {
     Npy,
     /// One file `heat.h5`, which is also NetCDF-4.
     Hdf5,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Saving {
+    Never,
+    Every(u64),
+    WhenDue,
+}
+
+fn saving(text: &str) -> Result<Saving, &'static str> {
+    match text.trim().parse() {
+        Ok(0) => Ok(Saving::Never),
+        Ok(steps) => Ok(Saving::Every(steps)),
+        Err(_) if text.trim().eq_ignore_ascii_case("auto") => Ok(Saving::WhenDue),
+        Err(_) => Err("expected a number of steps, or auto"),
+    }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::checkpoint::{Resilience, Tool};
 use crate::colocate::request::Colocate;
 use crate::plan::Request;
 use crate::probes::Probe;
@@ -31,6 +32,11 @@ pub enum Command {
     /// The MPI program of `overlap`
     #[command(hide = true)]
     OverlapRanks { engine: String, survey: String },
+    /// List, verify, export and rescue checkpoints, and work out how often to make them
+    Checkpoint {
+        #[command(subcommand)]
+        tool: Tool,
+    },
     /// Make the reports of earlier results again, compare them, and fit models to their times
     Report(Comparison),
     /// Show the cores that fatnode may use on this node
@@ -54,6 +60,8 @@ pub struct Run {
     /// Time the MPI calls and file calls, report where the time went, and suggest what to do
     #[arg(long)]
     pub profile: bool,
+    #[command(flatten)]
+    pub resilience: Resilience,
     #[command(flatten)]
     pub launch: Launch,
     /// The program and its arguments
@@ -116,9 +124,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .or_else(|| humantime::parse_duration(text.trim()).ok())
+    fatnode_node::time::parse(text)
+        .ok()
         .filter(|time| time.as_secs() <= 24 * 3600)
         .ok_or("expected a time of at most a day, such as 30s or 2min")
 }

@@ -2,6 +2,7 @@
 //! and reports what the agents saw.
 
 mod agent;
+mod checkpoint;
 mod cli;
 mod colocate;
 mod doctor;
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
         Command::Colocate(options) => colocate::colocate(&options),
         Command::Overlap(options) => overlap::run(&options),
         Command::OverlapRanks { engine, survey } => overlap::ranks::run(&engine, &survey).map(|()| 0),
+        Command::Checkpoint { tool } => tool.run(),
         Command::Report(comparison) => comparison.run().map(|()| 0),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),

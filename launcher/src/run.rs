@@ -7,6 +7,7 @@ use fatnode_node::settings::BUFFER;
 use fatnode_node::size;
 use fatnode_offload_files::{Patterns, Settings};
 
+use crate::checkpoint::persevere;
 use crate::cli::Run;
 use crate::error::usage;
 use crate::hosts::{self, Host};
@@ -16,11 +17,10 @@ use crate::plan::{Plan, Request};
 use crate::program::{Files, Program};
 use crate::report::{self, ResultFile};
 use crate::shim::Duties;
-use crate::signals::Signals;
 use crate::topology::Node;
 
 /// Returns the exit status.
-pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u8> {
+pub fn run(Run { request, profile, resilience, launch: options, command }: &Run) -> Result<u8> {
     let named = hosts::named(options)?;
     let hosts_are_named = named.is_some();
     let hosts = named.unwrap_or_else(hosts::just_this_node);
@@ -28,7 +28,7 @@ pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u
     let buffer = request.buffer.or(BUFFER.get().map_err(|error| usage(error.to_string()))?);
     let mpiexec = Mpiexec::find(options.launcher.as_deref(), &options.launcher_args)?;
     let shim = Duties { profile: *profile, progress: request.progress, ..Duties::default() };
-    let program = Program { shim, ..Program::new(command, request.variables())? };
+    let program = Program { shim, ..Program::new(command, [request.variables(), resilience.variables()?].concat())? };
     let program = Program { files: files(request, Path::new(&program.directory), buffer)?, ..program };
     let runnable = program.locate().map_err(Into::into).and_then(|executable| mpiexec.check_suits(&executable));
 
@@ -48,8 +48,12 @@ pub fn run(Run { request, profile, launch: options, command }: &Run) -> Result<u
         return report::dry_run(&job, request.reserve_cores, buffer).map(|()| 0);
     }
     runnable?;
-    let result_file = options.out.as_deref().map(ResultFile::prepare).transpose()?;
-    report::conclude(&job.run(&Signals::catch()?)?, result_file)
+    persevere(resilience.restarts, options, (&hosts, hosts_are_named), |hosts, signals| {
+        request.check(hosts.len())?;
+        let result_file = options.out.as_deref().map(ResultFile::prepare).transpose()?;
+        let outcome = Job { hosts, planner: &|nodes| plan(request, hosts, nodes, buffer), ..job }.run(signals)?;
+        Ok((report::conclude(&outcome, result_file)?, outcome))
+    })
 }
 
 fn files(request: &Request, directory: &Path, budget: Option<u64>) -> Result<Option<Files>> {

@@ -1,5 +1,8 @@
 //! From all that went wrong to its root cause and the exit status.
 
+use fatnode_node::checkpoint::Event;
+
+use crate::checkpoint::STOPPED_EARLY;
 use crate::job::{Journal, Trouble};
 use crate::signals::{self, Ending};
 
@@ -14,6 +17,12 @@ impl Verdict {
     pub fn of(journal: &Journal) -> Self {
         let Some(first) = journal.troubles.first() else {
             let ending = journal.mpiexec.filter(|ending| ending.status() != 0);
+            if ending.is_none() && journal.each(|rank| &rank.checkpoints).any(|(_, event)| *event == Event::Stopping) {
+                return Self {
+                    status: STOPPED_EARLY,
+                    causes: vec!["stopped early; submit the job again to go on".into()],
+                };
+            }
             let causes = ending.iter().map(|ending| format!("every rank ended well, but the MPI launcher {ending}"));
             return Self { status: ending.map_or(0, Ending::status), causes: causes.collect() };
         };

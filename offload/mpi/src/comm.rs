@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fatnode_offload_core::{Error, Result};
 use mpi::collective::SystemOperation;
@@ -104,9 +105,9 @@ impl Comm {
 
 /// A barrier that sleeps, where spinning would take a core from a rank that still has work.
 pub(crate) fn quiet_barrier(comm: &SimpleCommunicator) {
-    let mut everyone = comm.immediate_barrier();
+    let (start, mut everyone) = (Instant::now(), comm.immediate_barrier());
     while let Err(waiting) = everyone.test() {
         everyone = waiting;
-        std::thread::sleep(std::time::Duration::from_micros(100));
+        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_micros(100), Duration::from_millis(10)));
     }
 }

@@ -14,6 +14,9 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use mpi::{Threading, ffi};
 
+use crate::Comm;
+use crate::comm::quiet_barrier;
+
 /// Long enough for other processes to get their turn on a busy node.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -30,7 +33,7 @@ pub fn with_mpi<T>(main: impl FnOnce(&SimpleCommunicator) -> AnyResult<T>) -> T 
         Err(_) => fail("the program panicked"),
     };
     if universe.is_some() {
-        run_last_tasks();
+        end_together();
         line_up_for_finalize();
     }
     value
@@ -42,7 +45,7 @@ fn line_up_for_finalize() {
     let (world, library) = (SimpleCommunicator::world(), mpi::environment::library_version().unwrap_or_default());
     let on_one_node = std::env::var("MPI_LOCALNRANKS").map_or(true, |ranks| ranks == world.size().to_string());
     if library.starts_with("MPICH Version:\t4.0") && library.contains("ch4:ucx") && !on_one_node {
-        crate::comm::quiet_barrier(&world);
+        quiet_barrier(&world);
         std::thread::sleep(SETTLE);
     }
 }
@@ -89,9 +92,15 @@ pub(crate) fn is_running() -> bool {
 
 type Task = Box<dyn FnOnce() + Send>;
 static LAST_TASKS: Mutex<Vec<Task>> = Mutex::new(Vec::new());
+static WHOLE_JOB: Mutex<Option<Comm>> = Mutex::new(None);
 
 /// Runs `task` when the program finalises MPI, while MPI still works. Tasks run in order.
 pub(crate) fn at_finalize(task: impl FnOnce() + Send + 'static) {
+    hook_into_finalize();
+    LAST_TASKS.lock().expect("no panic under this lock").push(Box::new(task));
+}
+
+fn hook_into_finalize() {
     static HOOK: Once = Once::new();
     // SAFETY: MPI is running, and the callback ignores its arguments. The standard deletes the
     // attributes of MPI_COMM_SELF before anything else in MPI_Finalize.
@@ -100,7 +109,15 @@ pub(crate) fn at_finalize(task: impl FnOnce() + Send + 'static) {
         ffi::MPI_Comm_create_keyval(Some(do_not_copy), Some(finalizing), &raw mut key, std::ptr::null_mut());
         ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, std::ptr::null_mut());
     });
-    LAST_TASKS.lock().expect("no panic under this lock").push(Box::new(task));
+}
+
+/// Has the ranks of `all` wait for each other after their last tasks, if they are the whole job.
+/// Open MPI 4's launcher can hang if one rank ends the job while another is in its `MPI_Finalize`.
+pub(crate) fn finalize_together(all: &Comm) {
+    if all.size() == SimpleCommunicator::world().size() {
+        WHOLE_JOB.lock().expect("no panic under this lock").get_or_insert_with(|| all.clone());
+        hook_into_finalize();
+    }
 }
 
 pub(crate) fn run_last_tasks() {
@@ -111,8 +128,13 @@ pub(crate) fn run_last_tasks() {
     }
 }
 
-extern "C" fn finalizing(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+fn end_together() {
     run_last_tasks();
+    WHOLE_JOB.lock().expect("no panic under this lock").take().inspect(|all| quiet_barrier(all));
+}
+
+extern "C" fn finalizing(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    end_together();
     ffi::MPI_SUCCESS as c_int
 }
 

@@ -49,6 +49,7 @@ pub fn split(builder: Builder, comm: &dyn Communicator) -> Result<Role> {
     }
     Record::Splitting.send();
     let all = Comm::private(comm);
+    job::finalize_together(&all);
     let choices = Choices::agree(&builder, &all)?;
     let survey = Survey::take(&all, choices.servers)?;
     let budget = all.agree(share_budget(&survey, &choices))?;

@@ -3,6 +3,7 @@
 mod colocate;
 mod heat;
 mod offload;
+mod output;
 mod progress;
 
 use crate::row::Row;
@@ -22,6 +23,10 @@ pub const ALL: &[(&str, Suite)] = &[
     ("offload.heat", heat::slow_disk),
     ("offload.idle", offload::idle),
     ("offload.memory", offload::memory),
+    ("output.memory", output::memory),
+    ("output.read", output::read),
+    ("output.stall", output::stalls),
+    ("output.throughput", output::throughput),
     ("progress.application", progress::real_applications),
     ("progress.heat", progress::heat),
     ("progress.idle", progress::idle),

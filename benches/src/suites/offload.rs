@@ -7,12 +7,12 @@ use crate::row::Row;
 use crate::row::Target::{AtLeast, AtMost};
 
 /// The MPI's own launcher, with its defaults, so that baselines run at their best.
-fn pair(options: &str, servers: &str, measurement: &str) -> Job {
+pub fn pair(options: &str, servers: &str, measurement: &str) -> Job {
     let launcher = Job::new(mpi_tool("mpiexec")).words("-n 2").words(options);
     launcher.args(["env", servers]).arg(program("offload-ranks")).arg(measurement).limit_s(600)
 }
 
-fn on_spare_core(measurement: &str) -> Vec<(String, Samples)> {
+pub fn on_spare_core(measurement: &str) -> Vec<(String, Samples)> {
     collect(pair("--bind-to core", "FATNODE_SERVERS_PER_NODE=1", measurement))
 }
 
@@ -22,7 +22,7 @@ fn on_dedicated_node(measurement: &str) -> Vec<(String, Samples)> {
     testbed.map(|testbed| collect(testbed.host(pair(hosts, "FATNODE_SERVER_NODES=1", measurement)))).unwrap_or_default()
 }
 
-fn collect(job: Job) -> Vec<(String, Samples)> {
+pub fn collect(job: Job) -> Vec<(String, Samples)> {
     job.run().succeeded().stdout.lines().map(|line| serde_json::from_str(line).expect("samples")).collect()
 }
 

@@ -12,7 +12,7 @@ use crate::baseline;
 const MIB: usize = 1 << 20;
 const LARGE: usize = 256 * MIB;
 /// Long enough for a server to fall asleep.
-const LULL: Duration = Duration::from_millis(5);
+pub const LULL: Duration = Duration::from_millis(5);
 
 /// A handler that reads every cache line of its input, as a real one would.
 fn reader(setup: &mut Builder) -> Handler<(), u64> {
@@ -29,10 +29,10 @@ fn stall(client: &Client, read: &Handler<(), u64>, segment: Segment<'_, 'static>
 }
 
 /// `ours` with a sleeping server, against `memcpy` of `source` into warm shared memory.
-fn against_memcpy(client: &Client, source: &[u8], mut ours: impl FnMut() -> f64) -> AnyResult<Samples> {
+pub fn against_memcpy(client: &Client, source: &[u8], repeats: usize, mut ours: impl FnMut() -> f64) -> AnyResult<Samples> {
     let mut target = client.buffer::<u8>(source.len())?;
     ours();
-    Ok(Samples::interleaved(21, |side| {
+    Ok(Samples::interleaved(repeats, |side| {
         std::thread::sleep(LULL);
         if side == Side::Ours { ours() } else { 1e6 * time(|| black_box(&mut target).copy_from_slice(source)) }
     }))
@@ -45,7 +45,7 @@ pub fn share(world: &SimpleCommunicator) -> AnyResult<()> {
     let mut field = client.buffer::<u8>(LARGE)?;
     field.fill(1);
     let field = field.freeze();
-    against_memcpy(&client, &vec![1; LARGE], || stall(&client, &read, Segment::share(&field)))?.report("share");
+    against_memcpy(&client, &vec![1; LARGE], 21, || stall(&client, &read, Segment::share(&field)))?.report("share");
     Ok(client.finish().map(drop)?)
 }
 
@@ -82,7 +82,7 @@ pub fn copies(world: &SimpleCommunicator) -> AnyResult<()> {
         });
         samples.report(&if len < MIB { format!("{}KiB", len >> 10) } else { format!("{}MiB", len >> 20) });
     }
-    against_memcpy(&client, &source, || stall(&client, &read, Segment::copy(&source)))?.report("256MiB");
+    against_memcpy(&client, &source, 21, || stall(&client, &read, Segment::copy(&source)))?.report("256MiB");
     Ok(client.finish().map(drop)?)
 }
 

@@ -25,7 +25,7 @@ pub fn idle(world: &SimpleCommunicator) -> AnyResult<()> {
 }
 
 /// This process's resident memory in MiB, without the pools.
-fn resident() -> f64 {
+pub fn resident() -> f64 {
     let (maps, mut in_pool, mut kib) = (BufReader::new(File::open("/proc/self/smaps").unwrap()), false, 0.0);
     for line in maps.lines().map(Result::unwrap) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {

@@ -4,6 +4,7 @@ mod baseline;
 mod bulk;
 mod calls;
 mod footprint;
+mod output;
 
 use fatnode::mpi::{self, Threading};
 
@@ -19,6 +20,6 @@ fn main() {
         "hidden" => bulk::hidden(world),
         "idle" => footprint::idle(world),
         "memory" => footprint::memory(world),
-        _ => Err("unknown measurement".into()),
+        other => output::measure(world, other.strip_prefix("output.").ok_or("unknown measurement")?),
     });
 }

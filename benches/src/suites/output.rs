@@ -35,7 +35,8 @@ fn adios2() -> Option<Vec<f64>> {
     };
     let dir = tempfile::tempdir().expect("a temporary directory");
     let (program, libraries) = (dir.path().join("adios"), root.join("lib"));
-    let compile = Job::new("cc").args(["-O2", concat!(env!("CARGO_MANIFEST_DIR"), "/programs/adios.c"), "-o"]).arg(&program);
+    let compile =
+        Job::new("cc").args(["-O2", concat!(env!("CARGO_MANIFEST_DIR"), "/programs/adios.c"), "-o"]).arg(&program);
     let compile = compile.arg("-I").arg(root.join("include")).arg("-L").arg(&libraries);
     compile.words("-ladios2_c -Xlinker -rpath -Xlinker").arg(&libraries).run().succeeded();
     let stalls = Job::new(program).arg(dir.path().join("field.bp")).run().succeeded().stdout;
@@ -43,7 +44,9 @@ fn adios2() -> Option<Vec<f64>> {
 }
 
 pub fn throughput() -> Vec<Row> {
-    let row = |(case, samples): &_| Row::new(&format!("output.throughput.{case}"), "GB/s", "write and fsync", AtLeast(0.85), samples);
+    let row = |(case, samples): &_| {
+        Row::new(&format!("output.throughput.{case}"), "GB/s", "write and fsync", AtLeast(0.85), samples)
+    };
     on_spare_core("output.throughput").iter().map(row).collect()
 }
 

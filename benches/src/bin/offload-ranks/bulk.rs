@@ -29,7 +29,12 @@ fn stall(client: &Client, read: &Handler<(), u64>, segment: Segment<'_, 'static>
 }
 
 /// `ours` with a sleeping server, against `memcpy` of `source` into warm shared memory.
-pub fn against_memcpy(client: &Client, source: &[u8], repeats: usize, mut ours: impl FnMut() -> f64) -> AnyResult<Samples> {
+pub fn against_memcpy(
+    client: &Client,
+    source: &[u8],
+    repeats: usize,
+    mut ours: impl FnMut() -> f64,
+) -> AnyResult<Samples> {
     let mut target = client.buffer::<u8>(source.len())?;
     ours();
     Ok(Samples::interleaved(repeats, |side| {

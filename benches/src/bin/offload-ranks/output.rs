@@ -48,7 +48,8 @@ impl Rig<'_> {
 
     /// Microseconds in the first `write` to a new file, which is then left to become durable.
     fn stall(&self, dir: &Path, layout: &Layout, data: Data<'_, 'static>) -> f64 {
-        let output = self.service.open(self.client, Target::hdf5(dir.join("stall.h5")).existing(Existing::Replace)).unwrap();
+        let output =
+            self.service.open(self.client, Target::hdf5(dir.join("stall.h5")).existing(Existing::Replace)).unwrap();
         let variable = output.declare(Variable::new::<f64>("field", layout.clone())).unwrap();
         std::thread::sleep(LULL);
         let seconds = time(|| output.write(variable, 1, data).unwrap());
@@ -63,7 +64,8 @@ impl Rig<'_> {
         let source = bytemuck::cast_slice(&own[..CELLS]);
         against_memcpy(self.client, source, 9, || self.stall(dir, &plain, Data::share(&field)))?.report("shared");
         against_memcpy(self.client, source, 9, || self.stall(dir, &plain, Data::copy(&own[..CELLS])))?.report("copied");
-        against_memcpy(self.client, source, 9, || self.stall(dir, &with_ghosts, Data::copy(&own)))?.report("copied_with_ghosts");
+        against_memcpy(self.client, source, 9, || self.stall(dir, &with_ghosts, Data::copy(&own)))?
+            .report("copied_with_ghosts");
         Ok(())
     }
 
@@ -76,7 +78,12 @@ impl Rig<'_> {
         for step in 0..41 {
             std::thread::sleep(LULL);
             values.fill([step as f64; 128]);
-            let write = || variables.iter().zip(&values).for_each(|(variable, values)| output.write(*variable, step, values).unwrap());
+            let write = || {
+                variables
+                    .iter()
+                    .zip(&values)
+                    .for_each(|(variable, values)| output.write(*variable, step, values).unwrap())
+            };
             samples.ours.push(1e6 * time(write));
             output.flush()?;
         }
@@ -87,7 +94,8 @@ impl Rig<'_> {
     /// From `write` until the step is durable, against one `write` and `fsync` of the same bytes.
     fn throughput(&self, place: &str, dir: &Path) -> AnyResult<()> {
         let field = self.field()?;
-        let columns = (0..4).fold(Layout::new(&SHAPE), |layout, part| layout.block(&[0, 0, 128 * part], &[256, 256, 128]));
+        let columns =
+            (0..4).fold(Layout::new(&SHAPE), |layout, part| layout.block(&[0, 0, 128 * part], &[256, 256, 128]));
         for (format, target) in [("npy", Target::npy(dir)), ("hdf5", Target::hdf5(dir.join("field.h5")))] {
             for (blocks, layout) in [("whole", Layout::whole(&SHAPE)), ("split", columns.clone())] {
                 let ours = || -> AnyResult<f64> {
@@ -120,7 +128,8 @@ impl Rig<'_> {
         output.close()?;
         let (source, mut own) = (vec![1u8; 8 * CELLS], vec![1.0; CELLS]);
         let arrived = || {
-            let prefetched = self.service.prefetch::<f64>(self.client, &Source::hdf5(&path, "field").step(1), &layout).unwrap();
+            let prefetched =
+                self.service.prefetch::<f64>(self.client, &Source::hdf5(&path, "field").step(1), &layout).unwrap();
             while !prefetched.test() {
                 std::thread::sleep(LULL);
             }
@@ -148,7 +157,8 @@ impl Rig<'_> {
         let variable = output.declare(Variable::new::<f64>("field", Layout::whole(&[values.len()])))?;
         (0..100).try_for_each(|step| output.write(variable, step, &values))?;
         let pools = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.path());
-        let pools = pools.filter(|path| fs::read_link(path).is_ok_and(|name| name.to_string_lossy().contains("fatnode-pool")));
+        let pools =
+            pools.filter(|path| fs::read_link(path).is_ok_and(|name| name.to_string_lossy().contains("fatnode-pool")));
         let blocks: u64 = pools.map(|path| std::os::unix::fs::MetadataExt::blocks(&fs::metadata(path).unwrap())).sum();
         Samples::single(blocks as f64 / 2048.0, 64.0).report("pool");
         Samples::single(usage()? - before, 16.0).report("other");

@@ -40,11 +40,20 @@ impl<'a> Tile<'a> {
         self.packed.push(packed);
     }
 
+    /// Values that are to be combined are combined here first, so that less travels.
     pub(super) fn pack(&self, letter: &mut Vec<u8>) {
-        self.runs(|at, len, values| {
+        let mut add = |at: usize, len: usize, values: &[u8]| {
             letter.extend_from_slice(bytemuck::bytes_of::<Mark>(&[at as u32, len as u32]));
             letter.extend_from_slice(values);
-        });
+        };
+        let Some(combine) = self.array.description.combine else { return self.runs(add) };
+        let (mut bytes, mut at) = (vec![0; self.range.len() * self.size], 0);
+        for stretch in self.combine(combine, &mut bytes).chunk_by(|a, b| a == b) {
+            if stretch[0] {
+                add(at, stretch.len(), &bytes[at * self.size..][..stretch.len() * self.size]);
+            }
+            at += stretch.len();
+        }
     }
 
     /// Calls `each` with every run's first element in the tile, its length and its values.
@@ -96,19 +105,33 @@ impl<'a> Tile<'a> {
     pub fn assemble<'s>(&self, len: usize, scratch: &'s mut Vec<u8>) -> &'s [u8] {
         let (size, bytes) = (self.size, room(scratch, len * self.size));
         self.fill(&mut bytes[if self.array.is_covered { self.range.len() * size } else { 0 }..]);
-        let Some(combine) = self.array.description.combine else {
-            self.runs(|at, _, values| place(&mut bytes[at * size..][..values.len()], values));
-            return bytes;
-        };
+        match self.array.description.combine {
+            Some(combine) => drop(self.combine(combine, bytes)),
+            None => self.runs(|at, _, values| place(&mut bytes[at * size..][..values.len()], values)),
+        }
+        bytes
+    }
+
+    /// Returns which elements of `bytes` have got a value.
+    fn combine(&self, combine: Combine, bytes: &mut [u8]) -> Vec<bool> {
         let mut given = vec![false; self.range.len()];
         let fold = folder(self.array.description.element.component(), combine);
-        self.runs(|at, _, values| {
-            for (at, value) in (at..).zip(values.chunks_exact(size)) {
-                let element = &mut bytes[at * size..][..size];
-                if std::mem::replace(&mut given[at], true) { fold(element, value) } else { place(element, value) }
+        self.runs(|at, len, values| {
+            let (into, given) = (&mut bytes[at * self.size..][..values.len()], &mut given[at..][..len]);
+            let mut start = 0;
+            for stretch in given.chunk_by(|a, b| a == b) {
+                let part = start..start + stretch.len() * self.size;
+                let (into, values) = (&mut into[part.clone()], &values[part.clone()]);
+                if stretch[0] {
+                    fold(into, values)
+                } else {
+                    place(into, values)
+                }
+                start = part.end;
             }
+            given.fill(true);
         });
-        bytes
+        given
     }
 
     fn fill(&self, bytes: &mut [u8]) {

@@ -1,6 +1,7 @@
 //! One open output on a server: its variables, and its clients' shares of them.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use fatnode_offload_core::AnyResult;
 use fatnode_offload_core::server::Call;
@@ -23,6 +24,8 @@ pub struct Stream {
     sink: Box<dyn Sink>,
     variables: Vec<Variable>,
     names: HashSet<String>,
+    /// The paths that it has moved on from.
+    left: HashSet<PathBuf>,
 }
 
 struct Variable {
@@ -49,10 +52,21 @@ struct Given<'a> {
 
 impl Stream {
     pub fn open(team: Team, target: Target, clients: usize) -> AnyResult<Self> {
-        Ok(Self { sink: sink::open(team, &target)?, target, clients, variables: Vec::new(), names: HashSet::new() })
+        Ok(Self {
+            sink: sink::open(team, &target)?,
+            target,
+            clients,
+            variables: Vec::new(),
+            names: HashSet::new(),
+            left: HashSet::new(),
+        })
     }
 
     pub fn move_to(&mut self, team: Team, target: Target) -> AnyResult<()> {
+        self.left.insert(self.target.path.clone());
+        if self.left.contains(&target.path) {
+            return Err(format!("cannot start {}: this output has written to it before", target.path.display()).into());
+        }
         (self.sink, self.target) = (sink::open(team, &target)?, target);
         self.variables.iter().try_for_each(|variable| self.sink.declare(team, &variable.description))
     }

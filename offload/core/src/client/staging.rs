@@ -10,7 +10,7 @@ use super::calls::Hold;
 use super::engine::Engine;
 use super::segment::Source;
 use super::servers::Way;
-use crate::pool::{Held, Lease, copy_for_another_core};
+use crate::pool::{Held, Lease, copy_for_another_core, copy_past_the_cache};
 use crate::wire::Extent;
 use crate::{Error, Result};
 
@@ -85,7 +85,12 @@ impl Engine {
 
     pub fn copy_ahead(&mut self, bytes: &[u8]) -> Result<(Lease, Held)> {
         self.catch_up();
-        let lease = self.handing_off(|engine| engine.copy(bytes))?;
+        // Nobody reads it soon, and its lines may be in a server's cache, from where fetching them is slow.
+        let copy = |mut lease: Lease| {
+            copy_past_the_cache(bytes, &mut lease);
+            lease
+        };
+        let lease = self.handing_off(|engine| engine.lease(bytes.len()).map(copy))?;
         Ok((lease, self.end.pool.hold(0)))
     }
 

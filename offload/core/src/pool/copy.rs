@@ -19,27 +19,26 @@ pub fn copy_past_the_cache(from: &[u8], into: &mut [u8]) {
     into.copy_from_slice(from);
 }
 
-/// Works on both halves at once, which keeps more of the memory system busy.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 fn stream(from: &[u8], into: &mut [u8]) {
-    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
+    use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm256_stream_si256};
     const LINE: usize = 64;
+    /// The processor's own prefetching stops at the end of each page.
+    const AHEAD: usize = 2048;
 
-    let start = into.as_ptr().align_offset(LINE);
-    let half = (into.len() - start) / (2 * LINE) * LINE;
-    let end = start + 2 * half;
-    into[..start].copy_from_slice(&from[..start]);
-    into[end..].copy_from_slice(&from[end..]);
-    let (low, high) = bytemuck::cast_slice_mut::<u8, [__m256i; 2]>(&mut into[start..end]).split_at_mut(half / LINE);
-    let (from_low, from_high) = from[start..end].as_chunks::<LINE>().0.split_at(half / LINE);
-    for (first, second) in low.iter_mut().zip(from_low).zip(high.iter_mut().zip(from_high)) {
-        for (line, bytes) in [first, second] {
-            for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
-                // SAFETY: `place` is an aligned, exclusive reference, and the fence follows before any use.
-                unsafe { _mm256_stream_si256(place, value) };
-            }
+    let (head, rest) = into.split_at_mut(into.as_ptr().align_offset(LINE));
+    let (lines, tail) = rest.split_at_mut(rest.len() / LINE * LINE);
+    let lines = bytemuck::cast_slice_mut::<u8, [__m256i; 2]>(lines);
+    head.copy_from_slice(&from[..head.len()]);
+    let (from_lines, from_tail) = from[head.len()..].as_chunks::<LINE>();
+    for (line, bytes) in lines.iter_mut().zip(from_lines) {
+        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(AHEAD).cast());
+        for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
+            // SAFETY: `place` is an aligned, exclusive reference, and the fence follows before any use.
+            unsafe { _mm256_stream_si256(place, value) };
         }
     }
+    tail.copy_from_slice(from_tail);
     _mm_sfence();
 }

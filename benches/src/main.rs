@@ -2,6 +2,7 @@
 //! prints a table and adds the rows to those in the file.
 
 mod row;
+mod slow_disk;
 mod suites;
 
 fn main() -> std::io::Result<()> {

@@ -9,7 +9,7 @@ mod restart;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, Subcommand};
 use fatnode_node::checkpoint::Origin;
 use fatnode_offload_services::checkpoint::tools;
@@ -88,6 +88,8 @@ impl Export {
     fn run(&self) -> Result<()> {
         let extension = self.to.extension().unwrap_or_default().to_ascii_lowercase();
         let is_hdf5 = ["h5", "hdf5", "nc"].iter().any(|known| extension == *known);
+        let directory = if is_hdf5 { self.to.parent().unwrap_or(&self.to) } else { &self.to };
+        std::fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
         let target = if is_hdf5 { Target::hdf5(&self.to) } else { Target::npy(&self.to) };
         let target = target.existing(if self.overwrite { Existing::Replace } else { Existing::Refuse });
         let step = tools::export(&self.origin.directory, self.origin.step, &self.region, &target).map_err(plain)?;

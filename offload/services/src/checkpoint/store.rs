@@ -126,10 +126,10 @@ impl Store {
     pub fn discard(&self, unwanted: impl Fn(Id) -> bool) -> Result<()> {
         for id in self.ids()?.into_iter().filter(|&id| unwanted(id)) {
             let directory = self.directory(id);
-            let renamed = fs::rename(&directory, self.root.join(format!("{id}{DISCARDED}")));
-            // What is left of an earlier try is in the way, and goes now.
-            if !renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty) {
-                renamed.map_err(cannot("remove", &directory))?;
+            match fs::rename(&directory, self.root.join(format!("{id}{DISCARDED}"))) {
+                // It has gone already, or what is left of an earlier try is in the way and goes now.
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {}
+                renamed => renamed.map_err(cannot("remove", &directory))?,
             }
             durable::sync_directory(&self.root)?;
         }

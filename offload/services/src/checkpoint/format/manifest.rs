@@ -66,12 +66,19 @@ pub struct Run {
     pub has_committed: bool,
     /// The checkpoints that this directory should have in full, oldest first.
     pub whole: Vec<Id>,
+    /// The serial numbers that restores have gone back beyond. The output that such a checkpoint
+    /// relies on may be gone, so it must not count again when its nodes come back.
+    pub void: Vec<Range<u64>>,
     pub local_dir: Option<PathBuf>,
     /// What the run has branched from.
     pub origin: Option<Origin>,
 }
 
 impl Run {
+    pub fn is_void(&self, id: Id) -> bool {
+        self.void.iter().any(|serials| serials.contains(&id.serial))
+    }
+
     pub fn add_whole(&mut self, ids: impl IntoIterator<Item = Id>) {
         self.whole.extend(ids);
         self.whole.sort();

@@ -76,6 +76,7 @@ impl Places {
         let own: Vec<_> =
             agree(team, self.listed(team))?.into_iter().filter_map(|(id, counts)| counts.then_some(id)).collect();
         let mut ids = [team.gather(own).concat(), run.whole.clone()].concat();
+        ids.retain(|&id| !run.is_void(id));
         ids.sort_by(|a, b| b.cmp(a));
         ids.dedup();
         Ok(ids)

@@ -120,7 +120,7 @@ impl Flusher {
         self.cleaner = spawn("fatnode-clean", clear.clone()).inspect_err(|_| drop(clear())).ok();
     }
 
-    fn join_cleaner(&mut self) {
+    pub fn join_cleaner(&mut self) {
         if let Some(Ok(Err(fault))) = self.cleaner.take().map(JoinHandle::join) {
             self.board.state().failure.get_or_insert(fault);
         }

@@ -7,7 +7,7 @@ use super::flusher::Job;
 use super::session::{Session, read_run, say, tell};
 use crate::checkpoint::Saved;
 use crate::checkpoint::fault::{Fault, Result, agree};
-use crate::checkpoint::format::Id;
+use crate::checkpoint::format::{Id, Manifest};
 use crate::checkpoint::restore::{Client, Places, Restorable, Want};
 use crate::checkpoint::store::Store;
 use crate::team::Team;
@@ -56,21 +56,18 @@ impl Session {
             Some(found) => deliver(&found).map(|()| Some(found))?,
             None => self.choose(team, false, deliver)?,
         };
-        self.may_save = true;
-        // What a killed job has left half done would take the space of the next checkpoint.
         let counting = self.places.survey(team, &self.run)?;
-        let swept = self.places.own_stores(team).try_for_each(|store| store.discard(|id| !counting.contains(&id)));
-        agree(team, swept)?;
-        let Some(found) = found else { return Ok(None) };
-        let Id { step, .. } = found.manifest().id;
-        say(team, &format!("restored step {step} from {}", found.whence(team)));
-        tell(team, Event::Restored(step));
-        if counting.contains(&found.manifest().id) {
-            self.resume(team, found, counting);
-        } else {
-            self.run.origin = self.options.restore_from.clone();
+        // What a killed job has left half done would take the space of the next checkpoint.
+        let sweep = |store: &Store| store.discard(|id| !(counting.contains(&id) || id.kept && store.has_manifest(id)));
+        agree(team, self.places.own_stores(team).try_for_each(sweep))?;
+        let id = found.as_ref().map(|found| found.manifest().id);
+        let whence = found.as_ref().map(|found| found.whence(team));
+        self.resume(team, found.filter(|found| counting.contains(&found.manifest().id)), counting)?;
+        if let Some((Id { step, .. }, whence)) = id.zip(whence) {
+            say(team, &format!("restored step {step} from {whence}"));
+            tell(team, Event::Restored(step));
         }
-        Ok(Some(step))
+        Ok(id.map(|id| id.step))
     }
 
     /// The newest checkpoint with which `attempt` succeeds.
@@ -137,24 +134,32 @@ impl Session {
         Ok((places, ids))
     }
 
-    /// Carries on from one of this directory's checkpoints. Newer ones are damaged, and stay until a
-    /// new one counts.
-    fn resume(&mut self, team: Team, found: Restorable, counting: Vec<Id>) {
-        let id = found.manifest().id;
-        (self.number, self.chain) = (found.manifest().number + 1, Default::default());
-        self.local_ids = counting.into_iter().rev().filter(|&other| other <= id).collect();
-        self.run.whole.retain(|&other| other <= id);
-        if let Some(node) = &self.places.node {
-            self.local_ids.retain(|&other| node.store.has_manifest(other));
+    /// Carries on from one of this directory's checkpoints, or from none. Newer ones are damaged or
+    /// out of reach. They become void, and stay until a new one counts.
+    fn resume(&mut self, team: Team, found: Option<Restorable>, counting: Vec<Id>) -> Result<()> {
+        let id = found.as_ref().map(|found| found.manifest().id);
+        let may_be_hidden = self.was_used && (self.places.node.is_some() || self.run.local_dir.is_some());
+        if may_be_hidden || counting.first() != id.as_ref() {
+            let first = id.map_or(0, |id| id.serial + 1);
+            self.run.void.retain(|serials| serials.start < first);
+            self.run.void.push(first..self.serial);
         }
-        self.is_recorded = false;
-        // It may have used up its redundancy, so it goes to the shared directory at once. A full
-        // disk is no reason not to go on: the next save will tell.
-        let job = Job { id, parts: found.locations(), chain: found.chain, prune: false };
-        if self.record(team).is_ok() {
-            self.flusher.submit(job.clone());
+        self.run.whole.retain(|&other| Some(other) <= id);
+        let is_on_node = |other| self.places.node.as_ref().is_some_and(|node| node.store.has_manifest(other));
+        self.local_ids = counting.into_iter().rev().filter(|&other| Some(other) <= id && is_on_node(other)).collect();
+        match found {
+            None => team.once(|| Ok(self.places.shared.write_run(&self.run)?))?,
+            Some(found) => {
+                let Manifest { id, number, .. } = *found.manifest();
+                (self.number, self.chain, self.is_recorded) = (number + 1, Default::default(), false);
+                self.record(team)?;
+                // It may have used up its redundancy, so it goes to the shared directory at once.
+                let job = Job { id, parts: found.locations(), chain: found.chain, prune: false };
+                self.flusher.submit(self.newest.insert(job).clone());
+            }
         }
-        self.newest = Some(job);
+        self.may_save = true;
+        Ok(())
     }
 }
 

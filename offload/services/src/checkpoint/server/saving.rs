@@ -48,6 +48,8 @@ impl Session {
     }
 
     fn begin(&mut self, step: u64) -> Draft {
+        // A small disk needs that space.
+        self.flusher.join_cleaner();
         let id = self.next_id(step);
         if id.kept || self.chain.manifests.len() > self.options.differential {
             self.chain = Chain::default();
@@ -88,7 +90,7 @@ impl Session {
             let _ = self.places.own_stores(team).try_for_each(|store| store.discard(|id| id.serial == serial));
             Fault::Fatal(format!("the checkpoint of step {step} is not saved: {fault}"))
         })?;
-        self.number += 1;
+        (self.number, self.inspected) = (self.number + 1, None);
         self.chain.manifests.push(manifest);
         self.record(team)?;
         tell(team, Event::Committed(step));

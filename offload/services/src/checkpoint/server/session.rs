@@ -96,8 +96,9 @@ impl Session {
 
         let places = Places { shared, node, is_writable: true };
         let seen = agree(team, places.listed(team))?.into_iter().map(|(id, _)| id).chain(run.whole.iter().copied());
+        let unused = seen.map(|id| id.serial + 1).chain(run.void.iter().map(|serials| serials.end));
         // The clock keeps clear of what only an absent node remembers.
-        let [serial] = team.max([seen.map(|id| id.serial + 1).fold(since_1970().as_millis() as u64, u64::max)]);
+        let [serial] = team.max([unused.fold(since_1970().as_millis() as u64, u64::max)]);
         let clients: Vec<_> = clients.into_iter().map(|(rank, _)| rank).collect();
         let ranges = clients.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len());
         let flusher = Flusher::start(places.shared.clone(), team.rank() == 0).map_err(Error::system("start a thread"));

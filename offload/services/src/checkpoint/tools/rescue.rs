@@ -42,7 +42,7 @@ impl Rescue {
     /// Commits what the nodes have [collected](collect). Returns each new step, oldest first, or why it is lost.
     pub fn complete(mut self) -> AnyResult<Vec<(u64, Result<(), String>)>> {
         let (shared, mut outcomes) = (self.places.shared.clone(), Vec::new());
-        for id in shared.ids()?.into_iter().rev() {
+        for id in shared.ids()?.into_iter().rev().filter(|&id| !self.run.is_void(id)).collect::<Vec<_>>() {
             let found = found_manifests(&shared, id)?;
             let Some(manifest) = found.iter().find_map(|name| record::read(&shared.file(id, name)).ok()) else {
                 continue;
@@ -81,7 +81,7 @@ pub fn collect(directory: &Path, local_dir: &Path) -> AnyResult<Vec<String>> {
     let local = Store::local(local_dir, &shared, run.id);
     for id in local.ids()? {
         let is_whole = run.whole.contains(&id);
-        if !is_whole && Some(&id) < run.whole.last() {
+        if run.is_void(id) || (!is_whole && Some(&id) < run.whole.last()) {
             continue;
         }
         // The parts of a checkpoint that is there already replace only what has been damaged since.

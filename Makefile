@@ -8,7 +8,7 @@ PREFIX ?= $(HOME)/.local
 SCRIPTS := .ci/run tests/testbed $(wildcard scripts/*)
 RUFF := target/ruff/bin/ruff
 
-.PHONY: build demo test test-one lint bench bench-one install clean
+.PHONY: build demo test test-one lint soak bench bench-one install clean
 
 build:
 	@scripts/need build
@@ -41,6 +41,13 @@ lint:
 $(RUFF):
 	python3 -m venv target/ruff
 	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8
+
+TRIALS ?= 1000
+FIRST ?= 0
+soak:
+	@scripts/need build test
+	$(CARGO) build --locked --package heat --package fatnode-checkpoint-tests
+	$(BUILD)/debug/soak $(TRIALS) $(FIRST)
 
 bench:
 	rm -f target/bench.json

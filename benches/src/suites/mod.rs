@@ -1,5 +1,6 @@
 //! The benchmarks, by the prefix of the rows that each gives.
 
+mod checkpoint;
 mod colocate;
 mod heat;
 mod offload;
@@ -11,6 +12,12 @@ use crate::row::Row;
 type Suite = fn() -> Vec<Row>;
 
 pub const ALL: &[(&str, Suite)] = &[
+    ("checkpoint.differential", checkpoint::differential),
+    ("checkpoint.due", checkpoint::due),
+    ("checkpoint.durable", checkpoint::durable),
+    ("checkpoint.parity", checkpoint::parity),
+    ("checkpoint.restore", checkpoint::restore),
+    ("checkpoint.stall", checkpoint::stalls),
     ("colocate.ensemble", colocate::ensemble),
     ("colocate.launch", colocate::launch),
     ("colocate.pingpong", colocate::pingpong),

@@ -3,15 +3,24 @@ MPI_CHOSEN := $(MPICC)
 export MPICC ?= mpicc
 BUILD := $(if $(filter mpicc,$(MPICC)),target,target/$(subst /,-,$(MPICC:mpicc.%=%)))
 CARGO := CARGO_TARGET_DIR=$(BUILD) cargo
+NEED := scripts/need
+
+# docs/install.md explains these. The tests of the installation use PROFILE=dev.
 PREFIX ?= $(HOME)/.local
+PROFILE := release
+found = $(shell $(2) >/dev/null 2>&1 && echo $(1))
+WITH ?= c $(call found,fortran,$(or $(filter-out f77,$(FC)),$(subst mpicc,mpif90,$(MPICC))) --version) \
+    $(call found,python,python3 --version) $(call found,hdf5,test -d "$$HDF5_DIR" || pkg-config --exists hdf5)
+LIBRARIES = $(sort $(patsubst fortran,c,$(filter c fortran python,$(WITH))))
 
-SCRIPTS := .ci/run tests/testbed $(wildcard scripts/*)
+SCRIPTS := .ci/run tests/testbed packaging/dist packaging/install packaging/test-install $(wildcard scripts/*)
 RUFF := target/ruff/bin/ruff
+MYPY := target/mypy/bin/mypy
 
-.PHONY: build demo test test-one lint soak bench bench-one install clean
+.PHONY: build demo test test-one lint soak bench bench-one install dist test-install clean
 
 build:
-	@scripts/need build
+	@$(NEED) build
 	$(CARGO) build --locked --release --package fatnode-cli --package heat
 
 demo: build
@@ -26,26 +35,31 @@ else
 endif
 
 test-one:
-	@scripts/need build test
+	@$(NEED) build test
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	@scripts/need build lint
-	@$(MAKE) --silent $(RUFF)
+	@$(NEED) build lint
+	@$(MAKE) --silent $(RUFF) $(MYPY)
 	cargo fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(RUFF) check --no-cache .
 	$(RUFF) format --no-cache --check .
+	$(MYPY)
 
 $(RUFF):
 	python3 -m venv target/ruff
 	target/ruff/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8
 
+$(MYPY):
+	python3 -m venv target/mypy
+	target/mypy/bin/pip install --quiet --disable-pip-version-check mpi4py==4.1.2 mypy==2.5.0 numpy==2.4.6
+
 TRIALS ?= 1000
 FIRST ?= 0
 soak:
-	@scripts/need build test
+	@$(NEED) build test
 	$(CARGO) build --locked --package heat --package fatnode-checkpoint-tests
 	$(BUILD)/debug/soak $(TRIALS) $(FIRST)
 
@@ -59,12 +73,23 @@ endif
 endif
 
 bench-one:
-	@scripts/need build bench
-	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench
+	@$(NEED) build bench
+	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench \
+	    --package fatnode-c --package fatnode-python
 	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY) $(PART)
 
-install: build
-	install -D $(BUILD)/release/fatnode "$(PREFIX)/bin/fatnode"
+install:
+	@$(NEED) build
+	$(CARGO) build --locked --profile $(PROFILE) $(addprefix --package=fatnode-,cli $(LIBRARIES)) \
+	    $(if $(filter hdf5,$(WITH)),$(LIBRARIES:%=--features=fatnode-%/hdf5))
+	packaging/install $(BUILD)/$(PROFILE:dev=debug) "$(PREFIX)" $(WITH)
+
+dist:
+	@packaging/dist
+
+test-install:
+	@$(NEED) build test
+	packaging/test-install $(ROUTES)
 
 clean:
 	rm -rf target

@@ -1,24 +1,16 @@
 //! Builds the shim for embedding, and notes where this build's MPI keeps its libraries.
 
+#[path = "../packaging/rpath.rs"]
+mod rpath;
+
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
-    println!("cargo::rerun-if-env-changed=MPICC");
-    add_rpath();
+    // Without this, an agent on another host could not load libraries that a module has provided.
+    rpath::add();
     build_shim();
-}
-
-/// Without this, an agent on another host could not load an MPI that is outside the system's directories.
-fn add_rpath() {
-    let compiler = env::var("MPICC").unwrap_or_else(|_| "mpicc".to_owned());
-    let Ok(shown) = Command::new(compiler).arg("-show").output() else { return };
-    for word in String::from_utf8_lossy(&shown.stdout).split_whitespace() {
-        if let Some(directory) = word.strip_prefix("-L") {
-            println!("cargo::rustc-link-arg-bins=-Wl,-rpath,{}", directory.trim_matches('"'));
-        }
-    }
 }
 
 /// Stable cargo cannot make one package depend on another's `cdylib`.

@@ -43,6 +43,11 @@ pub enum Command {
     Topology(Format),
     /// Check this machine and its MPI, and say how to put things right
     Doctor(Doctor),
+    /// Print the script with which a shell completes fatnode's commands and options
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages, for `make install`
+    #[command(hide = true)]
+    Manuals { directory: PathBuf },
     /// What the MPI launcher starts for each rank
     #[command(hide = true)]
     Agent,

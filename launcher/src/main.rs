@@ -10,6 +10,7 @@ mod error;
 mod hosts;
 mod job;
 mod link;
+mod manuals;
 mod mpiexec;
 mod overlap;
 mod plan;
@@ -44,6 +45,8 @@ fn main() -> ExitCode {
         Command::Report(comparison) => comparison.run().map(|()| 0),
         Command::Topology(format) => report::topology(format.json).map(|()| 0),
         Command::Doctor(options) => doctor::examine(&options),
+        Command::Completions { shell } => manuals::print_completions(shell).map(|()| 0),
+        Command::Manuals { directory } => manuals::write_pages(&directory).map(|()| 0),
         Command::Agent => agent::run().map(|()| 0),
         Command::Probe { probe } => probe.run().map(|()| 0),
     };

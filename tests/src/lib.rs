@@ -1,10 +1,12 @@
 //! Runs real MPI jobs for the tests and benchmarks, always under a time limit.
 
 mod applications;
+mod installation;
 mod job;
 mod mpi;
 
 pub use applications::Application;
+pub use installation::{Installation, PYTHON};
 pub use job::{Finished, Job, Running, eventually};
 pub use mpi::{Testbed, is_mpich, mpi_tool, mpiexec};
 

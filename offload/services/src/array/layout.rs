@@ -129,6 +129,28 @@ impl Layout {
         }
     }
 
+    /// The shape of this rank's part with its ghosts, if that is one block or a list of indices.
+    pub fn shape_in_memory(&self) -> Option<Vec<usize>> {
+        match &self.part {
+            Part::Blocks(blocks) if blocks.len() == 1 => Some(self.with_ghosts(&blocks[0].count).collect()),
+            Part::Indices { axis, list } if *axis < self.shape.len() => {
+                Some(self.with_ghosts(&self.count_of_list(*axis, list)).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// For languages whose arrays have a `shape`: refuses one with this part's axes but other lengths, such as its
+    /// transpose. With another number of axes, only the number of elements matters.
+    pub fn suits(&self, shape: &[usize]) -> Result<(), String> {
+        match self.shape_in_memory() {
+            Some(own) if own.len() == shape.len() && own != shape && !own.contains(&0) => {
+                Err(format!("this rank's part has the shape {own:?} with its ghosts, not {shape:?}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// How many elements the global array has.
     pub fn elements(&self) -> usize {
         self.shape.iter().product()

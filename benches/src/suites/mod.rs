@@ -1,5 +1,6 @@
 //! The benchmarks, by the prefix of the rows that each gives.
 
+mod bindings;
 mod checkpoint;
 mod colocate;
 mod heat;
@@ -12,6 +13,7 @@ use crate::row::Row;
 type Suite = fn() -> Vec<Row>;
 
 pub const ALL: &[(&str, Suite)] = &[
+    ("bindings.", bindings::all),
     ("checkpoint.differential", checkpoint::differential),
     ("checkpoint.due", checkpoint::due),
     ("checkpoint.durable", checkpoint::durable),

@@ -16,6 +16,6 @@ mod spool;
 pub use client::{Call, Client, Intent, Part, Pending, Place};
 pub use identity::is_regular;
 pub use patterns::{Patterns, escape};
-pub use request::{is_on, make_durable};
+pub use request::make_durable;
 pub use rustix::io::Errno;
 pub use server::{Account, Server, Settings};

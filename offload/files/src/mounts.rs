@@ -6,6 +6,8 @@ use rustix::fs::makedev;
 pub enum Kind {
     /// Its files are controls of the kernel, to which it matters who writes and when.
     Controls = 1,
+    /// One kernel has its cache and its locks.
+    Local,
     /// Every node that sees a file sees its locks.
     SharesLocks,
     /// The same, but `flock` is a lock on all bytes, which would hide the closing lock.
@@ -27,7 +29,7 @@ fn kind(file_system: &str, options: &str) -> Option<Kind> {
     match file_system {
         "proc" | "sysfs" | "cgroup" | "cgroup2" | "debugfs" | "tracefs" | "configfs" | "securityfs" | "selinuxfs"
         | "efivarfs" | "resctrl" | "hugetlbfs" | "mqueue" => Some(Kind::Controls),
-        "ext2" | "ext3" | "ext4" | "xfs" | "btrfs" | "f2fs" | "zfs" | "tmpfs" | "overlay" => Some(Kind::SharesLocks),
+        "ext2" | "ext3" | "ext4" | "xfs" | "btrfs" | "f2fs" | "zfs" | "tmpfs" | "overlay" => Some(Kind::Local),
         "gpfs" | "ceph" => Some(Kind::SharesLocks),
         "lustre" if has("flock") => Some(Kind::SharesLocks),
         "nfs" | "nfs4" if has("local_lock=none") && !has("nolock") => Some(Kind::Nfs),
@@ -46,7 +48,7 @@ fn locks_count_only_where_the_mount_promises_them() {
         25 20 0:6 / /work rw - lustre 10.0.0.3@tcp:/fs rw,localflock\n\
         26 20 0:7 / /slow rw - fuse /store rw,user_id=0\n";
     let expected = [
-        (makedev(254, 1), Kind::SharesLocks),
+        (makedev(254, 1), Kind::Local),
         (makedev(0, 2), Kind::Controls),
         (makedev(0, 3), Kind::Nfs),
         (makedev(0, 5), Kind::SharesLocks),

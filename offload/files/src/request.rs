@@ -22,11 +22,6 @@ pub enum Request {
     MakeDurable,
 }
 
-/// Whether this process belongs to a job with `--offload-io`.
-pub fn is_on() -> bool {
-    Access::from_environment().is_ok_and(|access| access.is_some())
-}
-
 /// Waits until all that the processes of this node have written to offloaded files so far is durable. They go on
 /// writing meanwhile. It fails if any such file has, and does nothing unless files are offloaded.
 pub fn make_durable() -> io::Result<()> {

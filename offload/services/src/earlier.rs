@@ -2,12 +2,15 @@
 //!
 //! Collective calls run in order, and the one that writes a step returns when the step is durable.
 //! So it is enough that clients hand their open steps over first, and that no write has failed.
+//!
+//! Files under `--offload-io` are with each node's file server, which somebody on that node has to ask.
 
 use std::cell::RefCell;
 use std::rc::Weak;
 use std::sync::OnceLock;
 
-use fatnode_offload_core::Result;
+use fatnode_offload_core::client::Caller;
+use fatnode_offload_core::{Error, Result};
 
 /// Something that holds data back on a client.
 pub trait Holder {
@@ -29,8 +32,17 @@ pub fn watch(holder: Weak<dyn Holder>) {
 }
 
 /// On a client, before a checkpoint: hands over what is held back.
-pub fn hand_over() -> Result<()> {
+/// If no server is near to wait for its files, it does so itself.
+pub fn hand_over(caller: &Caller) -> Result<()> {
+    if !caller.is_home_near() {
+        fatnode_offload_files::make_durable().map_err(Error::system("make the offloaded files durable"))?;
+    }
     HOLDERS.with_borrow(|holders| holders.iter().filter_map(Weak::upgrade).try_for_each(|holder| holder.hand_over()))
+}
+
+/// On a server, before a checkpoint counts: waits for its node's offloaded files. Says why output was lost, if any was.
+pub fn secure() -> Option<String> {
+    loss().map(str::to_owned).or_else(|| fatnode_offload_files::make_durable().err().map(|error| error.to_string()))
 }
 
 /// On a server: notes that output is lost.

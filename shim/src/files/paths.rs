@@ -13,7 +13,12 @@ pub(super) const HERE: Word = libc::AT_FDCWD as Word;
 const ITSELF: Word = libc::AT_SYMLINK_NOFOLLOW as Word;
 
 stand_in! {
-    stat | stat64 | truncate | truncate64 | utime | utimes(path, a) real => touch(HERE, path, Use, real);
+    stat | stat64 | utime | utimes(path, a) real => touch(HERE, path, Use, real);
+    // A stream that begins meanwhile may have seen the old size.
+    truncate | truncate64(path, len) real => match touch(HERE, path, Use, real) as c_int {
+        0 => touch(HERE, path, Use, || 0),
+        failed => failed as Word,
+    };
     lstat | lstat64 | lutimes(path, a) real => touch_as(ITSELF, HERE, path, Use, real);
     fstatat | fstatat64 | utimensat(directory, path, a, flags) real => touch_as(flags, directory, path, Use, real);
     futimesat(directory, path, times) real => touch(directory, path, Use, real);

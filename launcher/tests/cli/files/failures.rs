@@ -38,6 +38,14 @@ fn a_full_pool_makes_the_program_wait() {
 }
 
 #[test]
+fn a_run_of_small_files_on_a_local_disk_goes_direct_and_a_large_one_after_it_does_not() {
+    let place = Place { work: tempfile::tempdir_in("/dev/shm").unwrap(), ..Place::new() };
+    place.scene("small_files").run().succeeded();
+    assert!((0..200).all(|number| place.read(&format!("{number}.out")) == scene_data()[..100]));
+    assert!(place.served("bytes") < (2 * scene_data().len() + 50 * 100) as f64);
+}
+
+#[test]
 fn the_writes_of_a_killed_program_arrive() {
     let place = Place::new();
     let (running, server) = until_the_drain(&place, "killed_program");

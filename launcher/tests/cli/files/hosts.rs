@@ -9,9 +9,10 @@ fn program() -> &'static Path {
     &BUILT
 }
 
-/// Work on a file system that is known to share its locks.
-fn place() -> Place {
-    Place { work: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), ..Place::new() }
+/// `job` on `testbed`, in a directory whose file system is known to share its locks. Its files are then copied to `place`.
+fn on_tmpfs(testbed: &Testbed, place: &Place, job: Job) -> Job {
+    let script = "mkdir /run/work && (cd /run/work && \"$@\") && cp /run/work/*.out .";
+    place.within(testbed.host(Job::new("sh").args(["-c", script, "sh"]).command_of(&job)))
 }
 
 fn check(place: &Place) {
@@ -28,28 +29,28 @@ fn check(place: &Place) {
 #[test]
 fn a_closed_file_is_complete_for_another_host_although_close_has_not_waited() {
     let Some(testbed) = Testbed::new("--hosts 2") else { return };
-    let place = place();
+    let place = Place::new();
     let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M /usr/bin/python3");
-    place.within(testbed.host(job.arg(source("scenes.py")).arg("become").arg(program()))).run().succeeded();
+    on_tmpfs(&testbed, &place, job.arg(source("scenes.py")).arg("become").arg(program())).run().succeeded();
     check(&place);
 }
 
 #[test]
 fn close_waits_on_a_file_system_whose_locks_may_be_local() {
     let Some(testbed) = Testbed::new("--hosts 2") else { return };
-    let place = place();
+    let place = Place::new();
     // Each host's own mount of the directory stands for its client of a network file system.
-    let script = "view=/mnt/local/view; mkdir $view; bindfs -f -o attr_timeout=0,entry_timeout=0 . $view & mount=$!
+    let script = "view=/mnt/local/view; mkdir $view; env -u LD_PRELOAD bindfs -f -o attr_timeout=0,entry_timeout=0 . $view & mount=$!
                   until mountpoint -q $view; do sleep 0.01; done; (cd $view; exec $0); status=$?; kill $mount; exit $status";
     let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M sh -c");
-    let job = job.arg(script.replace("bindfs", "env -u LD_PRELOAD bindfs")).arg(program());
+    let job = job.arg(script).arg(program());
     place.within(testbed.host(job)).run().succeeded();
     check(&place);
 }
 
 #[test]
 fn a_closed_file_is_complete_for_the_other_ranks_of_its_host() {
-    let place = place();
+    let place = Place::new();
     place.offloading("-n 2 --buffer 2M").arg(program()).run().succeeded();
     check(&place);
 }

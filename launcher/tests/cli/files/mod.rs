@@ -1,5 +1,6 @@
 //! `--offload-io`: unmodified programs get the same results and files as without it.
 
+mod checkpoints;
 mod equal;
 mod failures;
 mod hosts;

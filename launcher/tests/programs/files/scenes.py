@@ -37,11 +37,15 @@ def on_disk(name: str) -> int:
     return size
 
 
-def hold_server() -> None:
-    """Stops it, once its pool has memory."""
-    with open(f"warm-{SERVER}.out", "wb") as file:
+def await_pool() -> None:
+    """Returns once the pool has memory, which only a running server gives it."""
+    with open(f"warm-{os.getpid()}.out", "wb") as file:
         file.write(DATA)
     os.unlink(file.name)
+
+
+def hold_server() -> None:
+    await_pool()
     os.kill(SERVER, signal.SIGSTOP)
     for thread in Path(f"/proc/{SERVER}/task").iterdir():
         try:
@@ -156,10 +160,17 @@ def behind_the_back() -> None:
     SYSTEM.write(fd, b"raw", 3)
 
 
+def small_files() -> None:
+    for number in range(200):
+        Path(f"{number}.out").write_bytes(DATA[:100])
+    hold_server()
+    os.close(pending("a.out"))
+    os.kill(SERVER, signal.SIGCONT)
+
+
 def become() -> None:
     """Runs the remaining arguments, with the server's process id after them."""
-    hold_server()
-    os.kill(SERVER, signal.SIGCONT)
+    await_pool()
     os.execv(sys.argv[2], [*sys.argv[2:], str(SERVER)])
 
 

@@ -105,6 +105,11 @@ impl Caller {
         self.engine.borrow().servers.home
     }
 
+    /// Whether its home server shares its memory, and so its node.
+    pub fn is_home_near(&self) -> bool {
+        matches!(self.engine.borrow().servers.choose(Route::Home), Ok((_, servers::Way::Local(_))))
+    }
+
     /// What this client has handed over so far, and what that cost.
     pub fn stats(&self) -> ClientStats {
         let engine = self.engine.borrow();

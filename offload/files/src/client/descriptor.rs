@@ -29,6 +29,8 @@ pub struct Descriptor {
     pub is_mapped: AtomicBool,
     /// How many of its streams have ended too soon to be of use.
     pub short_streams: AtomicU8,
+    /// Bytes that it may write directly before it is taken over.
+    pub allowance: AtomicU32,
     /// Calls that are on their way to the kernel. They must not meet a stream.
     pub direct_calls: AtomicU32,
     key: AtomicU64,
@@ -58,6 +60,7 @@ impl Descriptor {
         self.is_flocked.store(false, Relaxed);
         self.is_mapped.store(false, Relaxed);
         self.short_streams.store(0, Relaxed);
+        self.allowance.store(0, Relaxed);
         self.direct_calls.store(0, Relaxed);
         self.holder.store(0, Relaxed);
         self.stream.store(0, Relaxed);

@@ -39,6 +39,9 @@ impl Client {
         board.matched.fetch_or(if is_candidate { matching } else { 0 }, Relaxed);
         board.activity.fetch_add(1, Relaxed);
         self.enter(fd, key, if is_candidate && may_offload { State::Eligible } else { State::Direct });
+        if let Some(descriptor) = known(fd).filter(|_| board.is_mount(device, Kind::Local)) {
+            self.thrift.allow(descriptor);
+        }
     }
 
     /// Lists `fd` among the file's openers, which keeps others from taking it over, and settles what they have.
@@ -102,6 +105,7 @@ impl Client {
         let Some(stream) = self.stream_of(descriptor).filter(|stream| !stream.head().is_stopped()) else {
             return false;
         };
+        self.thrift.note_closed(stream.head().end());
         if !self.access.several_nodes {
             return stream.try_close(false);
         }
@@ -121,7 +125,7 @@ impl Client {
     fn would_others_see_lock(&self, file: BorrowedFd, is_flocked: bool) -> bool {
         let Ok(status) = rustix::fs::fstat(file) else { return false };
         let is_on = |kind| self.board().is_mount(status.st_dev, kind);
-        (is_on(Kind::SharesLocks) || is_on(Kind::Nfs) && !is_flocked)
+        (is_on(Kind::Local) || is_on(Kind::SharesLocks) || is_on(Kind::Nfs) && !is_flocked)
             && status.st_mode & libc::S_IRUSR != 0
             && with_real_path(file, |path| self.patterns.by_name(path) != 0)
     }

@@ -11,13 +11,14 @@ mod family;
 mod lifetime;
 mod part;
 mod paths;
+mod take_over;
+mod thrift;
 mod writing;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
 
 use fatnode_offload_core::shm::{MemoryFile, Shared};
 use rustix::process::{Resource, getrlimit};
@@ -31,6 +32,7 @@ use crate::access::Access;
 use crate::patterns::Patterns;
 use crate::spool::{Board, Memory, Pool};
 use descriptor::{Descriptor, State};
+use thrift::Thrift;
 
 /// Descriptors with larger numbers go direct.
 const DESCRIPTORS: usize = 1 << 16;
@@ -47,7 +49,7 @@ pub struct Client {
     /// It takes as much address space as the budget. A process that is short of that writes directly.
     memory: Option<Memory>,
     process: AtomicI32,
-    began: Instant,
+    thrift: Thrift,
 }
 
 impl Client {
@@ -62,7 +64,7 @@ impl Client {
             board: Shared::open(open(&access.board)?)?,
             memory: has_address_space.then(|| Memory::map(&pool)).transpose()?,
             process: AtomicI32::new(own_process()),
-            began: Instant::now(),
+            thrift: Thrift::new(),
             access,
         };
         client.adopt_inherited()?;

@@ -57,7 +57,7 @@ impl Client {
                 || place.path.is_empty()
                 || self.patterns.by_name(place.path.to_bytes()) != 0
         };
-        if self.access.several_nodes && may_match() {
+        if self.access.several_nodes && outcome.is_ok() && may_match() {
             self.await_other_nodes_at(place, file.key);
         }
         if intent == Intent::Remove {

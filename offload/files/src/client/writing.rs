@@ -1,29 +1,20 @@
-//! Writes, and the take-over with which the first of them begins.
+//! Writes.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fatnode_node::clock::Tick;
-use rustix::fs::{OFlags, SeekFrom};
 use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit};
 
 use super::calls::{LARGEST_FILE, LONGEST_CALL};
-use super::descriptor::{Descriptor, State};
+use super::descriptor::Descriptor;
 use super::{Client, Part};
-use crate::identity::with_real_path;
-use crate::request;
 use crate::spool::{Cursor, HEARTBEAT, Stream, Writer, is_alive};
 
 /// A write of this size would push the program's own data out of the cache.
 const LARGE_WRITE: usize = 1 << 20;
 /// With this much of a burst in the pool, the server should not wait for its end.
 const BURST: u64 = 16 << 20;
-/// A stream that ends sooner has cost more than it saved, as when each write is read back.
-const SHORT_STREAM: Duration = Duration::from_millis(5);
-const TOLERATED_SHORT_STREAMS: u8 = 8;
-/// How long a descriptor then goes direct, as also after a take-over that was not possible.
-const PAUSE: Duration = Duration::from_millis(50);
 
 impl Client {
     /// `None` if nothing has been written, and the kernel has to.
@@ -33,7 +24,7 @@ impl Client {
         let len = len.filter(|len| (1..=LONGEST_CALL).contains(len))?;
         let (stream, start) = match self.stream_of(descriptor).filter(|stream| !stream.head().is_stopped()) {
             Some(stream) => (stream, Tick::now()),
-            None => self.take_over(descriptor)?,
+            None => self.take_over(descriptor, len)?,
         };
         let done = self.copy_in(stream, parts, len, at);
         stream.in_calls.store(stream.in_calls.load(Relaxed) + Tick::now().ticks_since(start), Relaxed);
@@ -140,81 +131,5 @@ impl Client {
             start += part.len();
         }
         Ok(done as u64)
-    }
-
-    /// Begins a stream, after the end of the last one. Returns it with the time at which that work began.
-    #[cold]
-    fn take_over(&self, descriptor: &Descriptor) -> Option<(&Stream, Tick)> {
-        let now = || self.began.elapsed().as_micros() as u64;
-        let pause = || descriptor.time.store(now() + PAUSE.as_micros() as u64, Relaxed);
-        if descriptor.stream().is_some() {
-            self.board().settle(descriptor.key()).ok()?;
-            let is_short = now() - descriptor.time.load(Relaxed) < SHORT_STREAM.as_micros() as u64;
-            let short_streams = if is_short { descriptor.short_streams.load(Relaxed).saturating_add(1) } else { 0 };
-            descriptor.short_streams.store(short_streams, Relaxed);
-            self.leave_stream(descriptor);
-            if short_streams > TOLERATED_SHORT_STREAMS {
-                pause();
-            }
-        }
-        if now() < descriptor.time.load(Relaxed) {
-            return None;
-        }
-        let start = Tick::now();
-        let index = self.begin_stream(descriptor);
-        descriptor.set_stream(index);
-        descriptor.time.store(now(), Relaxed);
-        if index.is_none() {
-            pause();
-        }
-        Some((self.stream_of(descriptor)?, start))
-    }
-
-    fn begin_stream(&self, descriptor: &Descriptor) -> Option<usize> {
-        let (board, key, file) = (self.board(), descriptor.key(), descriptor.file());
-        let is_alone = || {
-            descriptor.state() == State::Eligible
-                && descriptor.direct_calls.load(SeqCst) == 0
-                && board.openers.is_sole(key, self.process())
-        };
-        let flags = rustix::fs::fcntl_getfl(file).ok()?;
-        let appends = flags.contains(OFlags::APPEND);
-        let is_possible = is_alone()
-            && !flags.intersects(OFlags::SYNC | OFlags::DSYNC | OFlags::DIRECT)
-            // Appenders on other nodes cannot be seen.
-            && !(appends && self.access.several_nodes)
-            && getrlimit(Resource::Fsize).current.is_none()
-            && !board.ledger.is_exhausted()
-            && !self.is_guest()
-            && board.settle(key).is_ok()
-            && self.pool().is_some();
-        let index = is_possible.then(|| board.claim(self.process(), key))??;
-        descriptor.can_read.store(flags.contains(OFlags::RDWR), Relaxed);
-
-        // Whoever comes for the file from now on sees the stream, and whoever came before is seen here.
-        let stream = &board.streams[index];
-        let hand_over = || {
-            let position = rustix::fs::seek(file, SeekFrom::Current(0))?;
-            let size = rustix::fs::fstat(file)?.st_size as u64;
-            with_real_path(file, |path| stream.begin(Cursor { position, size }, appends, path));
-            request::hand_over(&self.access.socket, index, file)
-        };
-        if !is_alone() || board.is_closed.load(SeqCst) || hand_over().is_err() {
-            board.hand_back(index);
-            stream.free();
-            return None;
-        }
-        // A server that is still open now will look at its socket once more.
-        if board.is_closed.load(SeqCst) {
-            stream.recall();
-        }
-        Some(index)
-    }
-
-    /// The stream must have stopped, and this thread must hold `descriptor`.
-    pub(super) fn leave_stream(&self, descriptor: &Descriptor) {
-        let stream = self.stream_of(descriptor);
-        descriptor.set_stream(None);
-        stream.into_iter().for_each(|stream| stream.is_left.store(true, SeqCst));
     }
 }

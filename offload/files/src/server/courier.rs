@@ -131,6 +131,11 @@ impl Courier<'_> {
         if head.has_closing_lock() {
             // Network file systems send their data, and report errors, when a descriptor is closed.
             outcome = outcome.and(file.try_clone().and_then(close));
+            // The job is failing. Until it has, no other node must take the file for complete.
+            if outcome.is_err() || stream.error().is_err() {
+                std::mem::forget(file);
+                return outcome;
+            }
             // Locks would go with the descriptor, but this one first, and only if no child has inherited the file.
             if stream.is_flocked.load(SeqCst) {
                 let _ = rustix::fs::flock(&file, FlockOperation::Unlock);

@@ -45,7 +45,7 @@ pub struct Board {
     /// Nanoseconds that processes have waited: for the pool, and for files to be written.
     pub pool_full: AtomicU64,
     pub waiting: AtomicU64,
-    /// Each has a device, with its [`Kind`] in the two lowest bits.
+    /// Each has a device, with its [`Kind`] in the three lowest bits.
     mounts: [AtomicU64; 1024],
     /// For each stream, its file for as long as others have to wait for it. A file that has failed stays here.
     keys: [AtomicU64; STREAMS],
@@ -65,12 +65,12 @@ impl Board {
         self.mounts
             .iter()
             .zip(mounts)
-            .for_each(|(cell, (device, kind))| cell.store(device << 2 | kind as u64, Relaxed));
+            .for_each(|(cell, (device, kind))| cell.store(device << 3 | kind as u64, Relaxed));
     }
 
     pub fn is_mount(&self, device: u64, kind: Kind) -> bool {
         let mut mounts = self.mounts.iter().map(|cell| cell.load(Relaxed)).take_while(|&mount| mount != 0);
-        mounts.any(|mount| mount == device << 2 | kind as u64)
+        mounts.any(|mount| mount == device << 3 | kind as u64)
     }
 
     /// A free stream, which from now on belongs to `owner` and stands for `key`.

@@ -126,7 +126,7 @@ impl Checkpoints {
         // An error is in `spoiled` too.
         let _ = self.add(step, regions);
         let handed = Instant::now();
-        let own = self.spoiled.take().or(earlier::hand_over().err());
+        let own = self.spoiled.take().or(earlier::hand_over(&self.caller).err());
         let commit = Commit { step, failure: own.as_ref().map(Error::to_string) };
         self.saving.push_back((start, self.caller.start(&self.service.commit, &commit, ())?));
         self.schedule.stalled(handed);

@@ -108,7 +108,7 @@ impl Session {
                 format!("rank {rank} differs from rank 0 in the names, types or shapes of arrays or replicated regions")
             }),
         });
-        let lost = earlier::loss().map(|loss| format!("a restart from it would skip output that is lost: {loss}"));
+        let lost = earlier::secure().map(|loss| format!("a restart from it would skip output that is lost: {loss}"));
         let written = match (objection.or(lost), &self.lock) {
             (Some(objection), _) => draft.writer.and(Err(Fault::Fatal(objection))),
             (None, Some(lock)) => lock.check().and_then(|()| draft.writer?.publish()),

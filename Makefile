@@ -20,7 +20,7 @@ MYPY := target/mypy/bin/mypy
 .PHONY: build demo test test-one lint soak bench bench-one install dist test-install clean
 
 build:
-	@$(NEED) build
+	@$(NEED) build hdf5
 	$(CARGO) build --locked --release --package fatnode-cli --package heat
 
 demo: build
@@ -35,11 +35,11 @@ else
 endif
 
 test-one:
-	@$(NEED) build test
+	@$(NEED) build hdf5 test
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	@$(NEED) build lint
+	@$(NEED) build hdf5 lint
 	@$(MAKE) --silent $(RUFF) $(MYPY)
 	cargo fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
@@ -59,7 +59,7 @@ $(MYPY):
 TRIALS ?= 1000
 FIRST ?= 0
 soak:
-	@$(NEED) build test
+	@$(NEED) build hdf5 test
 	$(CARGO) build --locked --package heat --package fatnode-checkpoint-tests
 	$(BUILD)/debug/soak $(TRIALS) $(FIRST)
 
@@ -73,13 +73,13 @@ endif
 endif
 
 bench-one:
-	@$(NEED) build bench
+	@$(NEED) build hdf5 bench
 	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench \
 	    --package fatnode-c --package fatnode-python
 	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY) $(PART)
 
 install:
-	@$(NEED) build
+	@$(NEED) build $(filter hdf5,$(WITH))
 	$(CARGO) build --locked --profile $(PROFILE) $(addprefix --package=fatnode-,cli $(LIBRARIES)) \
 	    $(if $(filter hdf5,$(WITH)),$(LIBRARIES:%=--features=fatnode-%/hdf5))
 	packaging/install $(BUILD)/$(PROFILE:dev=debug) "$(PREFIX)" $(WITH)
@@ -88,7 +88,7 @@ dist:
 	@packaging/dist
 
 test-install:
-	@$(NEED) build test
+	@$(NEED) build hdf5 test
 	packaging/test-install $(ROUTES)
 
 clean:

@@ -30,7 +30,9 @@ pub fn stalls() -> Vec<Row> {
 }
 
 pub fn durable() -> Vec<Row> {
-    let row = |(name, samples)| Row::new(&format!("checkpoint.durable.{name}"), "ms", "write and fsync", AtMost(1.2), &samples);
+    let row = |(name, samples)| {
+        Row::new(&format!("checkpoint.durable.{name}"), "ms", "write and fsync", AtMost(1.2), &samples)
+    };
     pair(1, "durable").map(row).collect()
 }
 
@@ -40,16 +42,21 @@ pub fn parity() -> Vec<Row> {
         let target = if name.starts_with("stall") { 0.15 } else { 2.0 };
         Row::new(&format!("checkpoint.parity.{name}"), "ms", TMPFS, AtMost(target), &samples)
     };
-    measure(mpiexec(4).words("--host node1,node2,node3,node4"), "parity", |job| testbed.host(job)).into_iter().map(row).collect()
+    measure(mpiexec(4).words("--host node1,node2,node3,node4"), "parity", |job| testbed.host(job))
+        .into_iter()
+        .map(row)
+        .collect()
 }
 
 pub fn differential() -> Vec<Row> {
-    let row = |(name, samples)| Row::new(&format!("checkpoint.differential.{name}"), "MiB", "full", AtMost(0.06), &samples);
+    let row =
+        |(name, samples)| Row::new(&format!("checkpoint.differential.{name}"), "MiB", "full", AtMost(0.06), &samples);
     pair(1, "differential").map(row).collect()
 }
 
 pub fn restore() -> Vec<Row> {
-    let row = |(name, samples)| Row::new(&format!("checkpoint.restore.{name}"), "ms", "plain read", AtMost(1.3), &samples);
+    let row =
+        |(name, samples)| Row::new(&format!("checkpoint.restore.{name}"), "ms", "plain read", AtMost(1.3), &samples);
     pair(1, "restore").map(row).collect()
 }
 

@@ -3,6 +3,7 @@
 mod bindings;
 mod checkpoint;
 mod colocate;
+mod files;
 mod heat;
 mod offload;
 mod output;
@@ -25,6 +26,10 @@ pub const ALL: &[(&str, Suite)] = &[
     ("colocate.pingpong", colocate::pingpong),
     ("colocate.plan", colocate::plan),
     ("colocate.profile", colocate::profile),
+    ("files.burst", files::bursts),
+    ("files.fast_disk", files::fast_disk),
+    ("files.lammps", files::lammps),
+    ("files.unmatched", files::unmatched),
     ("offload.call", offload::calls),
     ("offload.share", offload::share),
     ("offload.copy", offload::copies),

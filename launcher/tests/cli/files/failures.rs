@@ -59,7 +59,8 @@ fn the_server_finishes_even_if_the_launcher_is_killed() {
     let place = Place::new();
     let (running, server) = until_the_drain(&place, "no_waiting");
     running.signal(Signal::SIGKILL);
-    kill(server, Signal::SIGCONT).unwrap();
+    // The kernel may have continued it already, as an orphan.
+    let _ = kill(server, Signal::SIGCONT);
     ended(running);
     assert_eq!(place.read("a.out").len(), scene_data().len() + 4);
 }

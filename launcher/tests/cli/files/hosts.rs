@@ -15,15 +15,15 @@ fn on_tmpfs(testbed: &Testbed, place: &Place, job: Job) -> Job {
     place.within(testbed.host(Job::new("sh").args(["-c", script, "sh"]).command_of(&job)))
 }
 
-fn check(place: &Place) {
+/// The first host has offloaded so many whole `files`, of which none is MPI-IO's.
+fn check(place: &Place, files: usize) {
     let data: Vec<_> = (0..1 << 18).map(|at| (at % 251) as u8).collect();
     assert_eq!(place.read("4.out"), data[..5]);
     assert_eq!(place.read("5.out"), b"again");
     assert!(place.read("6.out") == [&data[..], b"again"].concat());
     assert!(!place.work.path().join("7.out").exists());
     assert!(place.read("mpi-io.out") == data.repeat(2));
-    // Ten files, and neither MPI-IO's nor much else.
-    assert!((10.0..13.0).contains(&(place.served("bytes") / data.len() as f64)), "{}", place.served("bytes"));
+    assert_eq!(place.served("bytes") as usize / data.len(), files);
 }
 
 #[test]
@@ -32,7 +32,8 @@ fn a_closed_file_is_complete_for_another_host_although_close_has_not_waited() {
     let place = Place::new();
     let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M /usr/bin/python3");
     on_tmpfs(&testbed, &place, job.arg(source("scenes.py")).arg("become").arg(program())).run().succeeded();
-    check(&place);
+    // The scene writes one too.
+    check(&place, 11);
 }
 
 #[test]
@@ -45,12 +46,12 @@ fn close_waits_on_a_file_system_whose_locks_may_be_local() {
     let job = place.offloading("--hosts node1,node2 -n 2 --buffer 2M sh -c");
     let job = job.arg(script).arg(program());
     place.within(testbed.host(job)).run().succeeded();
-    check(&place);
+    check(&place, 10);
 }
 
 #[test]
 fn a_closed_file_is_complete_for_the_other_ranks_of_its_host() {
     let place = Place::new();
     place.offloading("-n 2 --buffer 2M").arg(program()).run().succeeded();
-    check(&place);
+    check(&place, 10);
 }

@@ -13,7 +13,9 @@ field = np.arange(90000.0).reshape(300, 300)
 with open("text.out", "w") as text:
     text.writelines(f"line {number}\n" for number in range(20000))
     text.flush()
-    print(subprocess.run(["wc", "-l", "text.out"], capture_output=True, check=True).stdout)
+    print(
+        subprocess.run(["wc", "-l", "text.out"], capture_output=True, check=True).stdout
+    )
     subprocess.run(["echo", "from a child"], stdout=text, check=True)
     text.write("the end\n")
 shutil.copy2("text.out", "copy.out")
@@ -24,7 +26,9 @@ os.replace("draft.out", "array.npy")
 print(np.load("array.npy", mmap_mode="r").sum())
 
 with h5py.File("hdf5.out", "w") as file:
-    series = file.create_dataset("series", (0, 300, 300), "f8", maxshape=(None, 300, 300), track_times=False)
+    series = file.create_dataset(
+        "series", (0, 300, 300), "f8", maxshape=(None, 300, 300), track_times=False
+    )
     for step in range(5):
         series.resize(step + 1, axis=0)
         series[step] = field + step

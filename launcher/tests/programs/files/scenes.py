@@ -105,8 +105,7 @@ def full_pool() -> None:
     hold_server()
     release_soon()
     with open("a.out", "wb") as file:
-        for _ in range(40):
-            file.write(DATA)
+        file.writelines(DATA for _ in range(40))
 
 
 def killed_program() -> None:
@@ -136,7 +135,7 @@ def killed_server() -> None:
 
 def full_disk() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    fails_with(errno.ENOENT, lambda: open("missing/a.out", "w"))
+    fails_with(errno.ENOENT, lambda: os.open("missing/a.out", os.O_WRONLY | os.O_CREAT))
     hold_server()
     fd = pending("small/a.out")
     os.kill(SERVER, signal.SIGCONT)

@@ -68,6 +68,11 @@ impl<'now, 'call> Data<'now, 'call> {
         matches!(self.source, Source::Borrowed(_))
     }
 
+    /// Their bytes, if those are to be copied.
+    pub fn to_be_copied(&self) -> Option<&'now [u8]> {
+        if let Source::Copied(bytes) = self.source { Some(bytes) } else { None }
+    }
+
     /// Their size in bytes.
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -131,6 +136,19 @@ impl<'call> Parcel<'call> {
         };
         self.segments.push(segment);
         Ok(Place { segment: self.segments.len() - 1, offset: 0, len: data.bytes })
+    }
+
+    /// Copies `parts` to one segment, without aligning them. That is quicker than adding each.
+    pub fn add_copies(&mut self, caller: &Caller, parts: &[&[u8]]) -> Result<Vec<Place>> {
+        let (segment, mut end) = (self.segments.len(), 0);
+        if !parts.is_empty() {
+            self.segments.push(Segment::share(&caller.concatenate(parts)?));
+        }
+        let place = |part: &&[u8]| {
+            end += part.len();
+            Place { segment, offset: end - part.len(), len: part.len() }
+        };
+        Ok(parts.iter().map(place).collect())
     }
 
     fn add_to_bundle(&mut self, caller: &Caller, bytes: &[u8]) -> Result<Place> {

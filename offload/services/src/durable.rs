@@ -49,12 +49,16 @@ pub fn write_at(file: &File, offset: u64, mut slices: &mut [IoSlice]) -> io::Res
         }
     }
     if end - offset >= WORTH_STARTING {
-        // SAFETY: it takes no pointers. Only a hint: the sync reports what fails.
-        unsafe {
-            libc::sync_file_range(file.as_raw_fd(), offset as i64, (end - offset) as i64, libc::SYNC_FILE_RANGE_WRITE)
-        };
+        start_writing(file, offset..end);
     }
     Ok(())
+}
+
+/// Has the disk start on these bytes.
+pub fn start_writing(file: &File, bytes: std::ops::Range<u64>) {
+    let (offset, len) = (bytes.start as i64, (bytes.end - bytes.start) as i64);
+    // SAFETY: it takes no pointers. Only a hint: the sync reports what fails.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset, len, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
 /// Syncs and closes `file`. Some file systems admit only here that they are full.

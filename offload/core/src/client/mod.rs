@@ -56,7 +56,12 @@ impl Caller {
     /// A copy of `data` in the pool, for calls to share later. Like the copy that a call makes, it
     /// waits for room, and passes the budget rather than fail.
     pub fn copy<T: Pod>(&self, data: &[T]) -> Result<Frozen<T>> {
-        let (lease, held) = self.engine.borrow_mut().copy_ahead(bytemuck::cast_slice(data))?;
+        self.concatenate(&[data])
+    }
+
+    /// Like [`copy`](Self::copy), for many parts that go one after the other.
+    pub fn concatenate<T: Pod>(&self, parts: &[&[T]]) -> Result<Frozen<T>> {
+        let (lease, held) = self.engine.borrow_mut().copy_ahead(parts)?;
         Ok(Buffer::new(lease, held).freeze())
     }
 

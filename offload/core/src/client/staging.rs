@@ -83,14 +83,17 @@ impl Engine {
         Ok(lease)
     }
 
-    pub fn copy_ahead(&mut self, bytes: &[u8]) -> Result<(Lease, Held)> {
+    pub fn copy_ahead<T: bytemuck::Pod>(&mut self, parts: &[&[T]]) -> Result<(Lease, Held)> {
         self.catch_up();
-        // Nobody reads it soon, and its lines may be in a server's cache, from where fetching them is slow.
-        let copy = |mut lease: Lease| {
-            copy_past_the_cache(bytes, &mut lease);
-            lease
-        };
-        let lease = self.handing_off(|engine| engine.lease(bytes.len()).map(copy))?;
+        let lease = self.handing_off(|engine| {
+            let parts = parts.iter().map(|part| bytemuck::cast_slice::<T, u8>(part));
+            let mut lease = engine.lease(parts.clone().map(<[u8]>::len).sum())?;
+            let mut rest = &mut lease[..];
+            for part in parts {
+                copy_past_the_cache(part, rest.split_off_mut(..part.len()).expect("there is room for all"));
+            }
+            Ok::<_, Error>(lease)
+        })?;
         Ok((lease, self.end.pool.hold(0)))
     }
 

@@ -30,6 +30,8 @@ use schedule::Schedule;
 
 /// How many checkpoints the servers may be behind. One more waits for the oldest.
 const BACKLOG: usize = 2;
+/// Smaller regions are copied together.
+const SMALL: usize = 1 << 20;
 
 /// An open checkpoint directory. All ranks call its methods in the same order, except `add`,
 /// `reclaim`, `reclaim_all` and `wait`. Dropping it lets saves go on; the client's `finish` waits for them.
@@ -94,7 +96,7 @@ impl Checkpoints {
 
     fn put<'a>(&mut self, step: u64, regions: impl Iterator<Item = Region<'a>>) -> Result<()> {
         let mut put = Put { step, rank: self.rank, regions: Vec::with_capacity(regions.size_hint().0) };
-        let mut lent = Vec::new();
+        let (mut lent, mut small, mut positions) = (Vec::new(), Vec::new(), Vec::new());
         for Region { description, contents } in regions {
             let is_stored = description.kind != Kind::Replicated || self.rank == 0;
             let data = match contents {
@@ -107,7 +109,19 @@ impl Checkpoints {
                 Contents::File(path) => Data::borrow_arc(Arc::new(std::fs::read(path).map_err(cannot("read", path))?)),
             };
             description.check(data.bytes()).map_err(Error::Usage)?;
-            put.regions.push((description, is_stored.then(|| self.parcel.add(&self.caller, data)).transpose()?));
+            let place = match data.to_be_copied() {
+                _ if !is_stored => None,
+                Some(bytes) if bytes.len() < SMALL => {
+                    small.push(bytes);
+                    positions.push(put.regions.len());
+                    None
+                }
+                _ => Some(self.parcel.add(&self.caller, data)?),
+            };
+            put.regions.push((description, place));
+        }
+        for (position, place) in positions.into_iter().zip(self.parcel.add_copies(&self.caller, &small)?) {
+            put.regions[position].1 = Some(place);
         }
         if !put.regions.is_empty() {
             let request = self.caller.start(&self.service.put, &put, self.parcel.take(&self.caller)?)?;

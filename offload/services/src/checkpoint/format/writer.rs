@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::IoSlice;
+use std::io::Write;
 
 use super::{Block, Entry, Hash, Index, Location, hash, record, transpose};
 use crate::checkpoint::fault::Result;
@@ -12,6 +12,8 @@ use crate::durable::{self, cannot};
 const BLOCK: usize = 256 << 10;
 /// A change of 64 KiB then costs an eighth more on average.
 const FINE_BLOCK: usize = 8 << 10;
+/// The disk works while later blocks are hashed, but small requests slow it down several times.
+const BURST: usize = 16 << 20;
 
 /// The hash of each block's contents, by rank and region.
 pub type Fingerprints = HashMap<(usize, String), Vec<Hash>>;
@@ -37,6 +39,8 @@ struct Sink {
     location: Location,
     file: File,
     written: usize,
+    /// How much of that the disk has been told to start on.
+    started: usize,
     /// Small blocks go out together.
     waiting: Vec<u8>,
 }
@@ -47,7 +51,7 @@ impl Writer {
         let block_bytes = if encoding.earlier.is_some() { FINE_BLOCK } else { BLOCK };
         let room = if encoding.compress { lz4_flex::block::get_maximum_output_size(block_bytes) } else { 0 };
         Ok(Self {
-            sink: Sink { location: location.clone(), file, written: 0, waiting: Vec::new() },
+            sink: Sink { location: location.clone(), file, written: 0, started: 0, waiting: Vec::new() },
             index: Index { block_bytes, entries: Vec::new() },
             encoding,
             fingerprints: Fingerprints::new(),
@@ -110,18 +114,23 @@ impl Writer {
 
 impl Sink {
     fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.waiting.len() + bytes.len() >= BLOCK {
-            return self.write(bytes);
+        if bytes.len() < BLOCK {
+            self.waiting.extend_from_slice(bytes);
+            return if self.waiting.len() < BLOCK { Ok(()) } else { self.write(&[]) };
         }
-        self.waiting.extend_from_slice(bytes);
-        Ok(())
+        self.write(bytes)
     }
 
+    /// Writes what is waiting, and then `bytes`.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        durable::write_at(&self.file, self.written as u64, &mut [IoSlice::new(&self.waiting), IoSlice::new(bytes)])
-            .map_err(cannot("write", &self.location.path))?;
+        let written = self.file.write_all(&self.waiting).and_then(|()| self.file.write_all(bytes));
+        written.map_err(cannot("write", &self.location.path))?;
         self.written += self.waiting.len() + bytes.len();
         self.waiting.clear();
+        let end = self.written / BLOCK * BLOCK;
+        if end - self.started >= self.started.clamp(BURST / 4, BURST) {
+            durable::start_writing(&self.file, std::mem::replace(&mut self.started, end) as u64..end as u64);
+        }
         Ok(())
     }
 }

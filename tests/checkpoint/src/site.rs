@@ -128,11 +128,10 @@ impl Victim {
         let is_server = |pid| read(pid, "environ").contains("FATNODE_IS_SERVER=yes");
         let mut ranks: Vec<_> = job.processes().into_iter().filter(|&pid| read(pid, "comm") == "heat\n").collect();
         if self == Self::Everything {
-            let hit = ranks.iter().filter(|&&pid| kill(pid, Signal::SIGKILL).is_ok()).count() > 0;
             eventually("all are dead", || {
                 job.processes().into_iter().map(|pid| kill(pid, Signal::SIGKILL)).count() == 0
             });
-            return hit;
+            return !ranks.is_empty();
         }
         ranks.retain(|&pid| is_server(pid) == (self == Self::Server));
         random.choice(ranks).is_some_and(|pid| kill(pid, Signal::SIGKILL).is_ok())

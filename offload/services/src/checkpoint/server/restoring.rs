@@ -112,7 +112,7 @@ impl Session {
             return Err(Fault::Fatal(format!("{root} has had checkpoints, and none is usable: {notes}{remedy}")));
         }
         notes.iter().for_each(|note| say(team, note));
-        self.run.origin = self.run.origin.take().or(branch.cloned());
+        self.run.origin = self.run.origin.take().filter(|_| has_own).or(branch.cloned());
         Ok(found)
     }
 

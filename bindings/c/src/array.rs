@@ -93,11 +93,13 @@ pub(crate) fn type_code(element: ElementType) -> fatnode_type {
 pub(crate) struct Expected {
     element: ElementType,
     layout: Option<Layout>,
+    /// Whether the layout is that of one item.
+    pub is_list: bool,
 }
 
 impl Expected {
     pub fn new(element: ElementType, layout: Option<&Layout>) -> Self {
-        Self { element, layout: layout.cloned() }
+        Self { element, layout: layout.cloned(), is_list: false }
     }
 
     pub fn check(&self, section: &Section) -> Result {
@@ -111,6 +113,7 @@ impl Expected {
             )));
         }
         let Some(layout) = &self.layout else { return Ok(()) };
-        layout.suits(&layout.order.slowest_first(&Order::Fortran.slowest_first(extents))).map_err(misuse)
+        let shape = layout.order.slowest_first(&Order::Fortran.slowest_first(extents));
+        if self.is_list { layout.suits_items(&shape) } else { layout.suits(&shape) }.map_err(misuse)
     }
 }

@@ -146,8 +146,8 @@ pub extern "C" fn fatnode_saved(
     })
 }
 
-/// Fills the regions from the newest checkpoint that can be made whole, and sets `*step` to its step. If there has never
-/// been one, that is -1 and the regions are as they were.
+/// Fills the regions from the newest checkpoint that can be made whole, and sets `*step` to its step. If there has
+/// never been one, that is -1 and the regions are as they were.
 #[unsafe(no_mangle)]
 pub extern "C" fn fatnode_restore(checkpoints: fatnode_checkpoints, step: Option<&mut MaybeUninit<i64>>) -> c_int {
     enter("fatnode_restore", |objects| {

@@ -11,7 +11,7 @@ use crate::objects::{self, Offload, Services, Stage, enter};
 use crate::pointers::given;
 use crate::status::{guard, misuse};
 
-/// The engine on one rank. It collects handlers until `fatnode_split`, and is a client from then until `fatnode_finish`.
+/// The engine on one rank. It collects handlers until `fatnode_split`, and is then a client until `fatnode_finish`.
 pub type fatnode_offload = u64;
 
 /// A handle of any kind that stands for nothing.

@@ -68,6 +68,8 @@ pub struct Variable {
     /// What the program's arrays hold.
     element: ElementType,
     layout: fatnode::Layout,
+    /// For a list, the layout of one item.
+    item: Option<fatnode::Layout>,
 }
 
 #[pyclass(frozen, unsendable, module = "fatnode._native")]
@@ -157,11 +159,13 @@ impl Output {
             }
         };
         let any_shape = options.items || options.transform.is_some();
+        let item = options.items.then(|| layout.0.clone());
         let layout = if any_shape { fatnode::Layout::new(&[]).order(layout.0.order) } else { layout.0.clone() };
         Ok(Variable {
             name,
             element: element(given)?,
             layout,
+            item,
             declared: self.with(py, |output| output.declare(variable))?,
         })
     }
@@ -173,6 +177,9 @@ impl Output {
         if element != Some(variable.element) {
             let (name, wanted, found) = (&variable.name, variable.element, owner.bind(py).getattr("dtype")?);
             return Err(UsageError::new_err(format!("cannot write `{name}`: it takes {wanted}, not {found}")));
+        }
+        if let Some(item) = &variable.item {
+            item.suits_items(&Array::require(owner.bind(py))?.form.shape).map_err(UsageError::new_err)?;
         }
         let Some(step) = step else {
             // SAFETY: `owner` is here.

@@ -108,6 +108,8 @@ contains
     logical :: matches
     call fatnode_output_open(offload, "npy", output, format=FATNODE_NPY)
     call fatnode_declare(output, "particles", 0_8, list, fatnode_layout([2]), list=.true.)
+    call fatnode_write(list, 7, particles(:1, :), ierror=ierror)
+    call refused("an item has the shape [2], not [1]")
     call fatnode_write(list, 7, particles(:, :rank + 1))
     call fatnode_output_close(output)
     call fatnode_inspect(offload, fatnode_source("b.h5", "grid", step=2), found, 0.0, matches)

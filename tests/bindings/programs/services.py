@@ -91,6 +91,11 @@ def write_hdf5(client: fatnode.Client, rank: int) -> None:
 def write_and_read(client: fatnode.Client, rank: int) -> None:
     with fatnode.Output(client, "npy", format="npy") as output:
         particles = output.declare("particles", int, Layout([2]), items=True)
+        raises(
+            UsageError,
+            "an item has the shape [2], not [3]",
+            lambda: particles.write(7, np.ones((2, 3), int)),
+        )
         particles.write(7, np.array([[1, 2], [3, 4]])[: rank + 1])
     assert fatnode.Source(
         client, "npy", "particles", step=7, format="npy"

@@ -180,8 +180,8 @@ pub extern "C" fn fatnode_declare(
     enter("fatnode_declare", |objects| {
         let (place, element) = (given(variable, "variable")?, element_type(element)?);
         let own = layout.map_or(Ok(Layout::new(&[])), fatnode_layout::get)?;
-        let is_list = options.is_some_and(|options| options.list != 0);
-        let (axes, expected) = (own.shape.len(), Expected::new(element, Some(&own).filter(|_| !is_list)));
+        let (axes, mut expected) = (own.shape.len(), Expected::new(element, Some(&own)));
+        expected.is_list = options.is_some_and(|options| options.list != 0);
         let mut variable = Variable::of_type(element, name.get("name")?, own);
         if layout.is_none() {
             variable = variable.replicated();
@@ -207,7 +207,7 @@ fn write(function: &str, variable: fatnode_variable, step: Option<i64>, data: fa
     })
 }
 
-/// Hands over this rank's part of the variable, with its ghosts. The step goes to the servers once it has all variables.
+/// Hands over this rank's part, with its ghosts. The step goes to the servers once it has all variables.
 #[unsafe(no_mangle)]
 pub extern "C" fn fatnode_write(variable: fatnode_variable, step: i64, data: fatnode_segment) -> c_int {
     write("fatnode_write", variable, Some(step), data)

@@ -151,6 +151,15 @@ impl Layout {
         }
     }
 
+    /// Like [`suits`](Self::suits), for any number of items that each have this layout's shape.
+    pub fn suits_items(&self, shape: &[usize]) -> Result<(), String> {
+        let item = self.order.slowest_first(self.order.slowest_first(shape).get(1..).unwrap_or_default());
+        if item.len() == self.shape.len() && item != self.shape {
+            return Err(format!("an item has the shape {:?}, not {item:?}", self.shape));
+        }
+        Ok(())
+    }
+
     /// How many elements the global array has.
     pub fn elements(&self) -> usize {
         self.shape.iter().product()

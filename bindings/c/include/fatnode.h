@@ -57,7 +57,7 @@
 // A fault in fatnode, or its memory has been overwritten.
 #define FATNODE_ERROR_INTERNAL 7
 
-// The engine on one rank. It collects handlers until `fatnode_split`, and is a client from then until `fatnode_finish`.
+// The engine on one rank. It collects handlers until `fatnode_split`, and is then a client until `fatnode_finish`.
 typedef uint64_t fatnode_offload;
 
 // A call as its handler sees it. It is stale once it has been answered, and so are pointers to its data.
@@ -629,7 +629,7 @@ int fatnode_declare(fatnode_output output,
                     const struct fatnode_variable_options *options,
                     fatnode_variable *variable);
 
-// Hands over this rank's part of the variable, with its ghosts. The step goes to the servers once it has all variables.
+// Hands over this rank's part, with its ghosts. The step goes to the servers once it has all variables.
 int fatnode_write(fatnode_variable variable, int64_t step, struct fatnode_segment data);
 
 // Copies this rank's part of a constant variable, which then goes into this file and each later one.
@@ -685,8 +685,8 @@ int fatnode_unprotect(fatnode_checkpoints checkpoints, const char *name);
 // For an array, those are of the whole. `name` and either result may be NULL. Only the first call needs all clients.
 int fatnode_saved(fatnode_checkpoints checkpoints, const char *name, int64_t *step, size_t *size);
 
-// Fills the regions from the newest checkpoint that can be made whole, and sets `*step` to its step. If there has never
-// been one, that is -1 and the regions are as they were.
+// Fills the regions from the newest checkpoint that can be made whole, and sets `*step` to its step. If there has
+// never been one, that is -1 and the regions are as they were.
 int fatnode_restore(fatnode_checkpoints checkpoints, int64_t *step);
 
 // Hands over one region of the checkpoint that `fatnode_save` will complete.

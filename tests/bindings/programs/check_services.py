@@ -29,4 +29,4 @@ with h5py.File("a.h5") as file:
 with h5py.File("b.h5") as file:
     assert_array_equal(file["grid"], [grid])
     assert_array_equal(file["x"], [10, 20, 30])
-assert_array_equal(np.load("npy/particles-000007.npy").ravel(), [1, 2, 1, 2, 3, 4])
+assert_array_equal(np.load("npy/particles-000007.npy").ravel("K"), [1, 2, 1, 2, 3, 4])

@@ -35,7 +35,7 @@ pub fn show(report: &Report, json: bool) -> Result<bool> {
     if let Some(local_dir) = local_dir.as_ref().filter(|_| !json) {
         say(format_args!("the nodes may have newer ones in {local_dir}; `fatnode checkpoint rescue` collects those"));
     }
-    Ok(damage.iter().chain(checkpoints.iter().flat_map(|listed| &listed.damage)).map(say).count() == 0)
+    Ok(damage.iter().chain(checkpoints.iter().flat_map(|listed| &listed.damage)).inspect(|note| say(note)).count() == 0)
 }
 
 fn state(listed: &Listed) -> &'static str {

@@ -51,7 +51,7 @@ pub fn rescue(errands: &Errands, hosts: Option<&[Host]>, directory: &Path, local
             let answering = errands.answering(hosts)?;
             !answering.is_empty() && errands.collect(&answering, directory, local_dir)?
         }
-        None => tools::collect(directory, local_dir).map_err(plain)?.iter().map(say).count() == 0,
+        None => tools::collect(directory, local_dir).map_err(plain)?.iter().inspect(|note| say(note)).count() == 0,
     };
     let outcomes = rescue.complete().map_err(plain)?;
     for (step, outcome) in &outcomes {

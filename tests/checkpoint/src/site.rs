@@ -129,7 +129,7 @@ impl Victim {
         let mut ranks: Vec<_> = job.processes().into_iter().filter(|&pid| read(pid, "comm") == "heat\n").collect();
         if self == Self::Everything {
             eventually("all are dead", || {
-                job.processes().into_iter().map(|pid| kill(pid, Signal::SIGKILL)).count() == 0
+                job.processes().into_iter().filter(|&pid| kill(pid, Signal::SIGKILL).is_ok()).count() == 0
             });
             return !ranks.is_empty();
         }

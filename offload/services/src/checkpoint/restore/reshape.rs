@@ -17,6 +17,9 @@ use crate::team::Team;
 const SMALLEST_SHARE: usize = 1 << 20;
 const WORD: usize = size_of::<usize>();
 
+/// A message that asks a server for runs, and where those go.
+type Need = (Vec<u8>, Vec<(Target, Run)>);
+
 /// The windows of one round, in elements.
 #[derive(Clone, Copy)]
 struct Windows {
@@ -147,7 +150,7 @@ impl Restorable {
             let window =
                 Window::new(windows.of(team.rank()), width, team.exchange(agree(team, holdings.offer(windows))?));
 
-            let mut needs: BTreeMap<usize, (Vec<u8>, Vec<(Target, Run)>)> = BTreeMap::new();
+            let mut needs: BTreeMap<usize, Need> = BTreeMap::new();
             for (&target, pieces) in targets.iter().zip(&wanted) {
                 for (server, run) in windows.runs(pieces) {
                     let (ask, runs) = needs.entry(server).or_default();

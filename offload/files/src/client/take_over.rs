@@ -40,10 +40,11 @@ impl Client {
         };
         let flags = rustix::fs::fcntl_getfl(file).ok()?;
         let appends = flags.contains(OFlags::APPEND);
+        // Those on other nodes cannot be seen.
+        let may_have_other_appenders = appends && self.access.several_nodes;
         let is_possible = is_alone()
             && !flags.intersects(OFlags::SYNC | OFlags::DSYNC | OFlags::DIRECT)
-            // Appenders on other nodes cannot be seen.
-            && !(appends && self.access.several_nodes)
+            && !may_have_other_appenders
             && getrlimit(Resource::Fsize).current.is_none()
             && !board.ledger.is_exhausted()
             && !self.is_guest()

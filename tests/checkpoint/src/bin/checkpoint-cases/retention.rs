@@ -75,10 +75,15 @@ pub fn differential(rig: &Rig) {
             }
             checkpoints.save(step, [Region::new("bytes", &bytes)])?;
             checkpoints.flush()?;
-            let newest = tools::verify(&options.directory).unwrap().checkpoints.pop().unwrap();
-            let share = newest.bytes.unwrap() as f64 / (rig.ranks * bytes.len()) as f64;
-            assert!(if step % 3 == 1 { share > 1.0 } else { (0.05..0.06).contains(&share) }, "{share} at step {step}");
-            assert_eq!(rig.steps(), expected);
+            rig.alone(|| {
+                let newest = tools::verify(&options.directory).unwrap().checkpoints.pop().unwrap();
+                let share = newest.bytes.unwrap() as f64 / (rig.ranks * bytes.len()) as f64;
+                assert!(
+                    if step % 3 == 1 { share > 1.0 } else { (0.05..0.06).contains(&share) },
+                    "{share} at step {step}"
+                );
+                assert_eq!(rig.steps(), expected);
+            });
         }
         let mut found = vec![0; bytes.len()];
         assert_eq!(checkpoints.restore([Region::mutable("bytes", &mut found)])?, Some(5));

@@ -10,7 +10,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::*;
 
-/// Writes 3 files of 64 by 64 values.
+/// Writes 3 files of 64 by 64 values. Opening, declaring and closing make that 6 calls for each rank.
 fn heat(options: &str) -> Job {
     run("--out .").words(options).arg(program("heat")).words("--size 64 --steps 30 --output-every 10 --dir files")
 }
@@ -55,13 +55,15 @@ fn run_heat(job: Job) -> (Finished, Value) {
 fn a_run_ends_with_a_summary_of_stalls_and_server_load() {
     let (finished, result) = run_heat(heat("-n 2 --servers-per-node 1"));
     for expected in
-        ["2 application ranks and 1 server ran", "6 calls with 96.0 KiB", "ranks stood still for", "server load: busy"]
+        ["2 application ranks and 1 server ran", "12 calls with 96.", "ranks stood still for", "server load: busy"]
     {
         assert!(finished.stderr.contains(expected), "{expected:?} is not in {finished:#?}");
     }
     assert!(!finished.stdout.contains("fatnode"));
     assert_eq!(column(&result["placement"], "role"), json!(["app", "app", "server"]));
-    assert_eq!(column(&result["clients"], "bytes_sent"), json!([3 * 32 * 64 * 8, 3 * 32 * 64 * 8]));
+    // The calls' descriptions come on top, with the directory's path.
+    let beyond_values = |client: usize| result["clients"][client]["bytes_sent"].as_i64().unwrap() - 3 * 32 * 64 * 8;
+    assert!((0..2).all(|client| (0..512).contains(&beyond_values(client))), "{result}");
     assert_eq!(column(&result["servers"], "rank"), json!([2]));
 }
 
@@ -77,7 +79,7 @@ fn hosts_with_uneven_rank_counts_each_get_a_server() {
     let (_, result) = run_heat(testbed.host(heat("--hosts node1,node2 -n 3 --servers-per-node 1")));
     assert_eq!(column(&result["placement"], "host"), json!(["node1", "node1", "node1", "node2", "node2"]));
     assert_eq!(column(&result["servers"], "rank"), json!([2, 4]));
-    assert_eq!(column(&result["servers"], "calls"), json!([6, 3]));
+    assert_eq!(column(&result["servers"], "calls"), json!([12, 6]));
 }
 
 #[test]
@@ -91,10 +93,10 @@ fn a_dedicated_node_runs_only_servers() {
 #[test]
 fn a_failure_that_every_rank_reports_is_printed_once() {
     let directory = tempdir().unwrap();
-    fs::write(directory.path().join("files"), "not a directory").unwrap();
-    let finished =
-        ended(inside(&directory, heat("-n 3 --servers-per-node 1")).spawn()).failed_with("cannot write files/");
-    assert_eq!(finished.stderr.matches("cannot write").count(), 1, "{finished:#?}");
+    fs::create_dir_all(directory.path().join("files/temperature-000010.npy")).unwrap();
+    let finished = ended(inside(&directory, heat("-n 3 --servers-per-node 1")).spawn())
+        .failed_with("files/temperature-000010.npy exists");
+    assert_eq!(finished.stderr.matches("exists").count(), 1, "{finished:#?}");
     assert!(!finished.stderr.contains("without calling"), "{finished:#?}");
 }
 

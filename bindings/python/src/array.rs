@@ -7,7 +7,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyCapsule, PyDict, PyType};
+use pyo3::types::{PyCapsule, PyDict, PyString, PyType};
 use serde::{Deserialize, Serialize};
 
 use crate::error::UsageError;
@@ -135,7 +135,7 @@ impl Form {
         static VIEW: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let py = memory.py();
         let dtype = match &self.dtype {
-            Dtype::Number(kind, size) => Value::Str(format!("{kind}{size}")).object(py)?,
+            Dtype::Number(kind, size) => PyString::new(py, &format!("{kind}{size}")).into_any(),
             Dtype::Other(dtype) => dtype.object(py)?,
         };
         let order = if self.is_fortran { "F" } else { "C" };

@@ -119,7 +119,7 @@ impl Builder {
         Ok(Transform(self.1.output.function(move |arguments: Value, input: &[u8], output: &mut [u8]| {
             Views::lend_to(|py, views| {
                 let (input, output) = (views.memory(input, false)?.clone(), views.memory(&raw mut *output, true)?);
-                function.call1(py, (&arguments, input, output)).map(drop)
+                function.call1(py, (arguments.object(py)?, input, output)).map(drop)
             })
         })))
     }

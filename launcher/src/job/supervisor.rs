@@ -11,6 +11,7 @@ use super::logs::Logs;
 use super::session::{Event, Session};
 use crate::link::{FileNews, News, Order};
 use crate::report::say;
+use crate::signals::Ending;
 
 /// A program that keeps others waiting for this long deserves a word.
 const SLOW_START: Duration = Duration::from_secs(15);
@@ -84,6 +85,13 @@ impl Supervisor<'_> {
         self.follow(Some(DYING), |_| false)?;
         self.finish_files()?;
 
+        // An aborting Hydra closes its pipes, which can kill a rank before there is other news.
+        if let Trouble::Died(rank, Ending::Killed(signal)) = self.journal.troubles[0]
+            && signal == Signal::SIGPIPE as i32
+            && self.journal.troubles.iter().any(|later| matches!(later, Trouble::Signalled(..)))
+        {
+            self.journal.troubles[0] = Trouble::Signalled(rank, signal);
+        }
         // After MPI_Abort the MPI launcher is ending the job itself, and its status is the program's.
         let from_outside = self.journal.troubles[0].is_from_outside();
         if !from_outside {

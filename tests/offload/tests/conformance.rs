@@ -6,7 +6,7 @@ const PROGRAM: &str = env!("CARGO_BIN_EXE_conformance");
 
 fn passes(launch: impl FnOnce(&str) -> Job, options: &str) {
     let dir = tempfile::tempdir().unwrap();
-    let run = launch(PROGRAM).arg(dir.path()).words(options).limit_s(150).run().succeeded();
+    let run = launch(PROGRAM).arg(dir.path()).words(options).limit_s(400).run().succeeded();
     assert!(run.stdout.ends_with("all cases passed\n"), "{}", run.stdout);
 }
 

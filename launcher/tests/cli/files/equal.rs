@@ -90,6 +90,10 @@ fn a_shell_script_and_its_tools_write_the_same_files() {
 
 #[test]
 fn lammps_writes_the_same_dumps_and_restart_files() {
+    // Debian's LAMMPS is built for Open MPI.
+    if fatnode_tests::is_mpich() {
+        return;
+    }
     let places = [Place::new(), Place::new()];
     let lammps = Application::lammps(10, 0);
     let output = "dump text all custom 20 text.out id x y z\ndump each all atom 25 step.*.out\n\

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod clock;
+pub mod descriptors;
 pub mod file_times;
 pub mod memory;
 pub mod numa;

@@ -185,7 +185,14 @@ impl Record {
 
 /// Says why the job must fail: to the agent if there is one, and otherwise on standard error.
 pub fn report_failure(message: &str) {
+    report_failure_of(None, message);
+}
+
+/// The same, and names the `rank` where no agent knows it.
+pub fn report_failure_of(rank: Option<i32>, message: &str) {
     if !Record::Failure(message.to_owned()).send() {
-        eprintln!("fatnode: {message}");
+        let rank = rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
+        // One write, so that the lines of several ranks do not mix.
+        let _ = std::io::stderr().write_all(format!("fatnode: {rank}{message}\n").as_bytes());
     }
 }

@@ -31,7 +31,10 @@ impl<T> Setting<T> {
 
     /// The value in this process's environment. A blank variable counts as unset.
     pub fn get(&self) -> Result<Option<T>, BadSetting> {
-        self.read(&std::env::var_os(self.name).unwrap_or_default().to_string_lossy())
+        let value = std::env::var_os(self.name).unwrap_or_default();
+        let not_text =
+            || BadSetting { name: self.name, value: value.display().to_string(), reason: "expected UTF-8".into() };
+        self.read(value.to_str().ok_or_else(not_text)?)
     }
 
     fn read(&self, value: &str) -> Result<Option<T>, BadSetting> {

@@ -1,6 +1,11 @@
-//! Lengths of time as people type them.
+//! Lengths of time as people type them, and the time of day.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+/// The time of day.
+pub fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
 
 /// Reads `90` (seconds), `1h 30min`, `1.5H`, `01:30:00` or `2-12:00:00`, and `30:00` as minutes, as Slurm does.
 pub fn parse(text: &str) -> Result<Duration, String> {

@@ -5,12 +5,13 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use fatnode::foreign::{Encoded, Reply};
 use fatnode::{AnyResult, Call, Pending};
 
 use crate::array::fatnode_array;
 use crate::handler::fatnode_function;
 use crate::handles::{Stamps, Table};
-use crate::message::{Arguments, Bytes, Small};
+use crate::message::{Arguments, Bytes, copy_out};
 use crate::pointers::{Source, Target, Text, given};
 use crate::segment::{FATNODE_BORROW, FATNODE_UPDATE, fatnode_segment};
 use crate::status::{FATNODE_ERROR_HANDLER, FATNODE_OK, Result, guard, misuse, verdict};
@@ -36,7 +37,7 @@ pub struct fatnode_call_info {
 /// What the handler has made of a call so far.
 struct State {
     arguments: Arguments,
-    reply: Small,
+    reply: Vec<u8>,
     failure: Option<String>,
     /// The engine gives each output out once, and the program gets pointers to the arrays.
     seen: Vec<Seen>,
@@ -60,7 +61,16 @@ static KEPT: Mutex<Table<Kept>> = Mutex::new(Table::new("call"));
 /// The call whose handler is running on this thread.
 struct Running {
     stamps: RefCell<Stamps>,
-    call: Cell<Option<(fatnode_call, *mut State, *const Call)>>,
+    call: Cell<Option<Frame>>,
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    handle: fatnode_call,
+    state: *mut State,
+    call: *const Call,
+    /// Null, or where the reply goes instead of into the state.
+    reply: *mut Reply<'static>,
 }
 
 thread_local! {
@@ -70,27 +80,25 @@ thread_local! {
 impl State {
     #[inline(always)]
     fn new(arguments: Arguments) -> Self {
-        Self { arguments, reply: Small::new(), failure: None, seen: Vec::new() }
+        Self { arguments, reply: Vec::new(), failure: None, seen: Vec::new() }
     }
 
     #[inline(always)]
-    fn run(mut self, call: &Call, function: impl FnOnce(fatnode_call) -> c_int) -> AnyResult<Bytes> {
+    fn run(&mut self, call: &Call, reply: *mut Reply, function: impl FnOnce(fatnode_call) -> c_int) {
         let code = RUNNING.with(|running| {
             let handle = running.stamps.borrow_mut().next();
-            let outer = running.call.replace(Some((handle, &raw mut self, call)));
+            let outer = running.call.replace(Some(Frame { handle, state: self, call, reply: reply.cast() }));
             let code = function(handle);
             running.call.set(outer);
             code
         });
-        self.outcome(verdict(code).err())
+        if let Err(error) = verdict(code) {
+            self.failure.get_or_insert(error);
+        }
     }
 
-    #[inline(always)]
-    fn outcome(self, error: Option<String>) -> AnyResult<Bytes> {
-        match self.failure.or(error) {
-            None => Ok(Bytes::Own(self.reply)),
-            Some(message) => Err(message.into()),
-        }
+    fn outcome(self) -> AnyResult<Bytes> {
+        self.failure.map_or(Ok(Bytes(self.reply.into())), |message| Err(message.into()))
     }
 
     fn segment(&mut self, call: &Call, is_output: bool, index: usize) -> Result<fatnode_segment> {
@@ -117,8 +125,17 @@ impl State {
 
 /// Runs a handler that answers by returning.
 #[inline(always)]
-pub(crate) fn run(arguments: Arguments, call: &Call, function: impl FnOnce(fatnode_call) -> c_int) -> AnyResult<Bytes> {
-    State::new(arguments).run(call, function)
+pub(crate) fn run(
+    arguments: Encoded,
+    call: &Call,
+    reply: &mut Reply,
+    function: impl FnOnce(fatnode_call) -> c_int,
+) -> AnyResult<()> {
+    // SAFETY: the state ends here.
+    let mut state = State::new(unsafe { Arguments::within(arguments)? });
+    reply.set(&Bytes::default())?;
+    state.run(call, reply, function);
+    state.failure.map_or(Ok(()), |message| Err(message.into()))
 }
 
 fn kept() -> MutexGuard<'static, Table<Kept>> {
@@ -132,7 +149,7 @@ pub(crate) fn keep((arguments, pending): (Arguments, Pending<Bytes>)) -> fatnode
 /// Answers those of `calls` that are still open.
 pub(crate) fn answer(calls: &[fatnode_call]) {
     for (state, pending) in calls.iter().filter_map(|&call| kept().remove(call).ok()) {
-        pending.reply(state.outcome(None));
+        pending.reply(state.outcome());
     }
 }
 
@@ -145,7 +162,7 @@ pub(crate) fn conclude(calls: &[fatnode_call], code: c_int) -> AnyResult<()> {
 }
 
 fn take_over(handle: fatnode_call) -> Result<Kept> {
-    if RUNNING.with(|running| running.call.get()).is_some_and(|(running, ..)| running == handle) {
+    if RUNNING.with(|running| running.call.get()).is_some_and(|frame| frame.handle == handle) {
         return Err(misuse("this call is answered when its function returns; see fatnode_register_deferred"));
     }
     kept().remove(handle)
@@ -153,13 +170,22 @@ fn take_over(handle: fatnode_call) -> Result<Kept> {
 
 #[inline(always)]
 fn enter(function: &str, handle: fatnode_call, body: impl FnOnce(&mut State, &Call) -> Result) -> c_int {
+    enter_with_reply(function, handle, |state, call, _| body(state, call))
+}
+
+#[inline(always)]
+fn enter_with_reply(
+    function: &str,
+    handle: fatnode_call,
+    body: impl FnOnce(&mut State, &Call, Option<&mut Reply>) -> Result,
+) -> c_int {
     guard(
         function,
         #[inline(always)]
         || match RUNNING.with(|running| running.call.get()) {
-            // SAFETY: `State::run` is further up this thread's stack, and leaves both alone meanwhile.
-            Some((running, state, call)) if running == handle => unsafe { body(&mut *state, &*call) },
-            _ => kept().get(handle).and_then(|(state, pending)| body(state, pending)),
+            // SAFETY: `State::run` is further up this thread's stack, and leaves them alone meanwhile.
+            Some(it) if it.handle == handle => unsafe { body(&mut *it.state, &*it.call, it.reply.as_mut()) },
+            _ => kept().get(handle).and_then(|(state, pending)| body(state, pending, None)),
         },
     )
 }
@@ -171,7 +197,7 @@ pub extern "C" fn fatnode_get_info(call: fatnode_call, info: Option<&mut MaybeUn
         given(info, "info")?.write(fatnode_call_info {
             client: call.client() as c_int,
             server: call.server() as c_int,
-            arguments_size: state.arguments.bytes.get().len(),
+            arguments_size: state.arguments.bytes.0.len(),
             inputs: call.inputs(),
             outputs: call.outputs(),
         });
@@ -183,7 +209,7 @@ pub extern "C" fn fatnode_get_info(call: fatnode_call, info: Option<&mut MaybeUn
 #[unsafe(no_mangle)]
 pub extern "C" fn fatnode_arguments(call: fatnode_call, arguments: Target, size: usize) -> c_int {
     enter("fatnode_arguments", call, |state, _| {
-        state.arguments.bytes.copy_to(arguments.bytes(size, "arguments")?, false, "the arguments have").map(drop)
+        copy_out(&state.arguments.bytes.0, arguments.bytes(size, "arguments")?, false, "the arguments have").map(drop)
     })
 }
 
@@ -216,9 +242,15 @@ pub extern "C" fn fatnode_get_output(
 /// Sets the reply, which is copied. Without this it is empty.
 #[unsafe(no_mangle)]
 pub extern "C" fn fatnode_reply(call: fatnode_call, reply: Source, size: usize) -> c_int {
-    enter("fatnode_reply", call, |state, _| {
-        state.reply.clear();
-        state.reply.extend_from_slice(reply.bytes(size, "reply")?);
+    enter_with_reply("fatnode_reply", call, |state, _, place| {
+        let bytes = reply.bytes(size, "reply")?;
+        match place {
+            // A reply that is too long must not leave half of itself.
+            Some(place) => {
+                place.set(&Bytes(bytes.into())).inspect_err(|error| state.failure = Some(error.to_string()))?
+            }
+            None => bytes.clone_into(&mut state.reply),
+        }
         Ok(())
     })
 }
@@ -235,7 +267,7 @@ pub extern "C" fn fatnode_fail(call: fatnode_call, message: Text) -> c_int {
 /// Answers a deferred or collective call, with the reply or the error that has been set.
 #[unsafe(no_mangle)]
 pub extern "C" fn fatnode_answer(call: fatnode_call) -> c_int {
-    guard("fatnode_answer", || take_over(call).map(|(state, pending)| pending.reply(state.outcome(None))))
+    guard("fatnode_answer", || take_over(call).map(|(state, pending)| pending.reply(state.outcome())))
 }
 
 /// Has the server's worker thread run `work` as the handler of a deferred or collective call, which it gets under a new
@@ -244,8 +276,11 @@ pub extern "C" fn fatnode_answer(call: fatnode_call) -> c_int {
 pub extern "C" fn fatnode_defer(call: fatnode_call, work: fatnode_function, context: Target) -> c_int {
     guard("fatnode_defer", || {
         let work = given(work, "work")?;
-        let (state, pending) = take_over(call)?;
-        pending.defer(move |call| state.run(call, |call| work(call, context.address())));
+        let (mut state, pending) = take_over(call)?;
+        pending.defer(move |call| {
+            state.run(call, std::ptr::null_mut(), |call| work(call, context.address()));
+            state.outcome()
+        });
         Ok(())
     })
 }

@@ -81,7 +81,7 @@ pub extern "C" fn fatnode_finish(offload: fatnode_offload) -> c_int {
         let outcome = Rc::into_inner(client).expect("it is only ever cloned for a moment").finish();
         for request in objects.requests.extract(|request| request.offload == offload) {
             // Their errors are in `outcome`, and their outputs may still have to be put in place.
-            let _ = request.wait();
+            let _ = request.wait(|_| ());
         }
         Ok(outcome.map(drop)?)
     })

@@ -66,8 +66,8 @@ pub extern "C" fn fatnode_register(
 ) -> c_int {
     register("fatnode_register", offload, name, handler, |builder, name| {
         let function = given(function, "function")?;
-        Ok(builder.register(name, move |arguments, call| {
-            call::run(arguments, call, |call| function(call, context.address()))
+        Ok(builder.register_in_place(name, move |arguments, call, reply| {
+            call::run(arguments, call, reply, |call| function(call, context.address()))
         }))
     })
 }

@@ -1,20 +1,29 @@
 //! The arguments and replies of the program's handlers: bytes, which small calls move without allocating.
 
-use std::fmt;
+use std::borrow::Cow;
 
-use serde::de::Visitor;
+use fatnode::foreign::Encoded;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use smallvec::SmallVec;
+use serde_bytes::ByteBuf;
 
 use crate::array::Shape;
-use crate::status::{Result, misuse};
+use crate::status::{Failure, Result, misuse};
 
-pub type Small = SmallVec<[u8; 104]>;
+/// They are encoded as a `&[u8]` is decoded.
+#[derive(Default)]
+pub struct Bytes(pub Cow<'static, [u8]>);
 
-/// The sender lends its bytes, and the receiver owns them.
-pub enum Bytes {
-    Lent(&'static [u8]),
-    Own(Small),
+impl Serialize for Bytes {
+    #[inline(always)]
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Ok(Self(ByteBuf::deserialize(deserializer)?.into_vec().into()))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,52 +39,29 @@ pub struct Shapes {
     pub outputs: Vec<Option<Shape>>,
 }
 
-impl Bytes {
+impl Arguments {
+    /// # Safety
+    /// They must not outlive `encoded`.
     #[inline(always)]
-    pub fn get(&self) -> &[u8] {
-        match self {
-            Self::Lent(bytes) => bytes,
-            Self::Own(bytes) => bytes,
-        }
-    }
-
-    /// Copies them to `room`, which must fit exactly unless `may_be_shorter`. Returns how many they are.
-    #[inline(always)]
-    pub fn copy_to(&self, room: &mut [u8], may_be_shorter: bool, what: &str) -> Result<usize> {
-        let (bytes, size) = (self.get(), room.len());
-        match room.get_mut(..bytes.len()) {
-            Some(place) if may_be_shorter || bytes.len() == size => place.copy_from_slice(bytes),
-            _ => return Err(misuse(format!("{what} {} bytes, but the room given has {size}", bytes.len()))),
-        }
-        Ok(bytes.len())
+    pub unsafe fn within(encoded: Encoded) -> fatnode::Result<Self> {
+        let (bytes, shapes): (&[u8], _) = encoded.decode()?;
+        // SAFETY: the caller's promise.
+        Ok(Self { bytes: Bytes(Cow::Borrowed(unsafe { &*std::ptr::from_ref(bytes) })), shapes })
     }
 }
 
-impl Serialize for Bytes {
-    #[inline(always)]
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.get())
+/// Copies `bytes` to `room`, which must fit exactly unless they `may_be_shorter`. Returns how many they are.
+#[inline(always)]
+pub fn copy_out(bytes: &[u8], room: &mut [u8], may_be_shorter: bool, what: &str) -> Result<usize> {
+    let size = room.len();
+    match room.get_mut(..bytes.len()) {
+        Some(place) if may_be_shorter || bytes.len() == size => place.copy_from_slice(bytes),
+        _ => return Err(misfit(what, bytes.len(), size)),
     }
+    Ok(bytes.len())
 }
 
-impl<'de> Deserialize<'de> for Bytes {
-    #[inline(always)]
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_bytes(Copier)
-    }
-}
-
-struct Copier;
-
-impl Visitor<'_> for Copier {
-    type Value = Bytes;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("bytes")
-    }
-
-    #[inline(always)]
-    fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Bytes, E> {
-        Ok(Bytes::Own(Small::from_slice(bytes)))
-    }
+#[cold]
+fn misfit(what: &str, bytes: usize, room: usize) -> Failure {
+    misuse(format!("{what} {bytes} bytes, but the room given has {room}"))
 }

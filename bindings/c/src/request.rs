@@ -7,7 +7,7 @@ use std::time::Duration;
 use fatnode::Request;
 
 use crate::handler::{Registered, fatnode_handler};
-use crate::message::{Arguments, Bytes};
+use crate::message::{Arguments, Bytes, copy_out};
 use crate::objects::{Objects, enter};
 use crate::pointers::{Source, Target, given, list, list_mut, offer};
 use crate::section::Section;
@@ -26,12 +26,15 @@ pub(crate) struct Started {
 
 impl Started {
     #[inline(always)]
-    pub fn wait(self) -> Result<Bytes> {
-        let request = self.request;
+    pub fn wait<T>(self, read_reply: impl FnOnce(&[u8]) -> T) -> Result<T> {
         if self.scattered.is_empty() {
-            return Ok(request.wait()?);
+            return Ok(self.request.wait_in_place(|reply| reply.decode().map(read_reply))?);
         }
-        let (reply, mut outputs) = request.wait_with_outputs()?;
+        Ok(read_reply(&self.wait_and_scatter()?.0))
+    }
+
+    fn wait_and_scatter(self) -> Result<Bytes> {
+        let (reply, mut outputs) = self.request.wait_with_outputs()?;
         for (index, section) in self.scattered.iter().enumerate() {
             section.unpack(&mut outputs.take(index)?);
         }
@@ -57,7 +60,7 @@ pub unsafe extern "C" fn fatnode_start(
         |objects| {
             let place = request.map(|place| place.write(FATNODE_NONE));
             let &mut Registered { offload, handler } = objects.handlers.get(handler)?;
-            let mut arguments = Arguments { bytes: Bytes::Lent(arguments.bytes(size, "arguments")?), shapes: None };
+            let mut arguments = Arguments { bytes: Bytes(arguments.bytes(size, "arguments")?.into()), shapes: None };
             let client = objects.offloads.client(offload)?;
             let (request, scattered) = if count == 0 {
                 (client.start(&handler, &arguments, ())?, Vec::new())
@@ -70,7 +73,7 @@ pub unsafe extern "C" fn fatnode_start(
                         "an output with gaps needs a request, because waiting puts its values in place",
                     ));
                 }
-                arguments.shapes = Some(Box::new(payload.shapes));
+                arguments.shapes = payload.shapes;
                 (client.start(&handler, &arguments, payload.segments)?, payload.scattered)
             };
             if let Some(place) = place {
@@ -83,17 +86,17 @@ pub unsafe extern "C" fn fatnode_start(
 
 impl Objects {
     #[inline(always)]
-    fn wait(&mut self, request: &mut fatnode_request) -> Result<Bytes> {
+    fn wait<T>(&mut self, request: &mut fatnode_request, read_reply: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let started = self.requests.remove(*request)?;
         *request = FATNODE_NONE;
-        started.wait()
+        started.wait(read_reply)
     }
 
     /// Waits for all, also after one has failed.
     #[inline(always)]
     fn wait_all(&mut self, requests: &mut [fatnode_request]) -> Result {
         let open = requests.iter_mut().filter(|request| **request != FATNODE_NONE);
-        open.map(|request| self.wait(request).map(drop)).fold(Ok(()), Result::and)
+        open.map(|request| self.wait(request, |_| ())).fold(Ok(()), Result::and)
     }
 }
 
@@ -117,7 +120,8 @@ pub extern "C" fn fatnode_wait_reply(
         #[inline(always)]
         |objects| {
             let room = reply.bytes(room, "reply")?;
-            let copied = objects.wait(given(request, "request")?)?.copy_to(room, size.is_some(), "the reply has")?;
+            let copied = objects
+                .wait(given(request, "request")?, |reply| copy_out(reply, room, size.is_some(), "the reply has"))??;
             offer(size, copied);
             Ok(())
         },

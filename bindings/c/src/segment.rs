@@ -96,18 +96,21 @@ impl Loan {
 #[derive(Default)]
 pub(crate) struct Payload {
     pub segments: Vec<Segment<'static, 'static>>,
-    pub shapes: Shapes,
+    /// Absent if no segment has one.
+    pub shapes: Option<Box<Shapes>>,
     /// Outputs with gaps, in the order of the buffers that stand in for them.
     pub scattered: Vec<Section>,
 }
 
 impl Payload {
     pub fn of(segments: &[fatnode_segment], client: &Client, objects: &Objects) -> Result<Self> {
-        let mut payload = Self::default();
+        let shapes = segments.iter().any(|segment| !segment.array.is_null()).then(Box::default);
+        let mut payload = Self { shapes, ..Self::default() };
         for segment in segments {
             let mut section = segment.section()?;
-            let Shapes { inputs, outputs } = &mut payload.shapes;
-            if segment.mode >= FATNODE_FILL { outputs } else { inputs }.push(section.shape.take());
+            if let Some(Shapes { inputs, outputs }) = payload.shapes.as_deref_mut() {
+                if segment.mode >= FATNODE_FILL { outputs } else { inputs }.push(section.shape.take());
+            }
             payload.segments.push(match (segment.mode, section.whole()) {
                 (FATNODE_SHARE, whole) => Segment::share(objects.shared(whole)?),
                 (FATNODE_COPY, Some(whole)) => Segment::copy(whole),

@@ -11,10 +11,10 @@ use pyo3::types::{PyDict, PyTuple};
 use crate::array::{Array, Lent, Memory};
 use crate::error::{UsageError, raise};
 use crate::gil::released;
-use crate::handler::{Argument, Arguments, Handler};
+use crate::handler::{Argument, Handler};
 use crate::request::{Flight, Request};
 use crate::setup::Services;
-use crate::value::Value;
+use crate::value::{Value, exactly};
 
 pub struct Session {
     client: RefCell<Option<fatnode::Client>>,
@@ -66,9 +66,9 @@ impl Client {
     }
 }
 
-/// The arrays among a call's arguments.
-#[derive(Default)]
+/// A call's arguments, and the arrays among them.
 struct Payload {
+    arguments: Value,
     segments: Vec<Segment<'static, 'static>>,
     outputs: usize,
     /// The arrays that the server will reach for. The caller's arguments keep those that are copied.
@@ -76,13 +76,16 @@ struct Payload {
 }
 
 impl Payload {
-    fn add(&mut self, client: &Bound<Client>, argument: &Bound<PyAny>) -> PyResult<Argument> {
-        let lent = argument.cast_exact::<Lent>().ok().map(Bound::get);
+    fn add(&mut self, client: &Bound<Client>, argument: &Bound<PyAny>) -> PyResult<()> {
+        let lent = exactly::<Lent>(argument).map(Bound::get);
         let array = match lent {
             Some(lent) => Array::require(lent.array.bind(client.py()))?,
             None => match Array::of(argument)? {
                 Some(array) => array,
-                None => return Value::of(argument).map(Argument::Value),
+                None => {
+                    self.arguments.add(Argument::Object);
+                    return self.arguments.add_object(argument);
+                }
             },
         };
         self.lent.extend(lent.map(|_| array.object.clone().unbind()));
@@ -90,8 +93,9 @@ impl Payload {
             // SAFETY: `self.lent` keeps it until the call has completed.
             let bytes = unsafe { array.bytes_mut()? };
             self.segments.push(if *to_server { Segment::update_slice(bytes) } else { Segment::fill_slice(bytes) });
+            self.arguments.add(Argument::Output(self.outputs, array.form));
             self.outputs += 1;
-            return Ok(Argument::Output(self.outputs - 1, array.form));
+            return Ok(());
         }
         // SAFETY: as above, or the caller's arguments keep it while it is copied.
         self.segments.push(match (array.frozen(), unsafe { array.bytes() }) {
@@ -100,7 +104,8 @@ impl Payload {
             (_, Some(bytes)) => Segment::copy(bytes),
             (_, None) => return self.add(client, &client.call_method1("_packed", (array.object,))?),
         });
-        Ok(Argument::Input(self.segments.len() - 1 - self.outputs, array.form))
+        self.arguments.add(Argument::Input(self.segments.len() - 1 - self.outputs, array.form));
+        Ok(())
     }
 }
 
@@ -123,13 +128,16 @@ impl Client {
     ) -> PyResult<Request> {
         let session = this.borrow().0.clone();
         session.bury_orphans();
-        let mut payload = Payload::default();
-        let positional = args.iter_borrowed().map(|argument| payload.add(this, &argument)).collect::<PyResult<_>>()?;
-        let named =
-            kwargs.into_iter().flatten().map(|(name, argument)| Ok((name.extract()?, payload.add(this, &argument)?)));
-        let arguments = Arguments { positional, named: named.collect::<PyResult<_>>()? };
+        let mut payload = Payload { arguments: Value::new(), segments: Vec::new(), outputs: 0, lent: Vec::new() };
+        payload.arguments.add([args.len(), kwargs.map_or(0, |named| named.len())]);
+        args.iter_borrowed().try_for_each(|argument| payload.add(this, &argument))?;
+        for (name, argument) in kwargs.into_iter().flatten() {
+            payload.arguments.add(name.extract::<&str>()?);
+            payload.add(this, &argument)?;
+        }
         let client = session.client()?;
-        let request = released(this.py(), || client.start(&handler.0, &arguments, payload.segments)).map_err(raise)?;
+        let request =
+            released(this.py(), || client.start(&handler.0, &payload.arguments, payload.segments)).map_err(raise)?;
         Ok(Request::new(session.clone(), Flight::new(request, payload.lent)))
     }
 

@@ -10,25 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::array::{Form, Memory};
 use crate::error::{describe, raise};
-use crate::value::Value;
+use crate::value::{Item, Reader, Value, string};
 
+/// A call's arguments are one [`Value`]: how many are positional and how many named, and then each, after its name.
 #[derive(Serialize, Deserialize)]
 pub enum Argument {
-    Value(Value),
+    /// It follows.
+    Object,
     /// With its number among the call's inputs.
     Input(usize, Form),
     Output(usize, Form),
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Arguments {
-    pub positional: Vec<Argument>,
-    pub named: Vec<(String, Argument)>,
-}
-
 /// A registered function, and the route to its server.
 #[pyclass(frozen, generic, module = "fatnode")]
-pub struct Handler(pub fatnode::Handler<Arguments, Value>);
+pub struct Handler(pub fatnode::Handler<Value, Value>);
 
 #[pymethods]
 impl Handler {
@@ -87,34 +83,35 @@ impl<'py> Views<'py> {
         Ok(self.given.last().expect("just added"))
     }
 
-    fn argument(&mut self, argument: &Argument, call: &Call) -> PyResult<Bound<'py, PyAny>> {
-        match argument {
-            Argument::Value(value) => value.object(self.py),
+    fn argument(&mut self, arguments: &mut Reader, call: &Call) -> PyResult<Bound<'py, PyAny>> {
+        match arguments.take()? {
+            Argument::Object => arguments.object(self.py),
             Argument::Input(index, form) => {
-                form.view(self.memory(self.py.detach(|| call.input(*index)).map_err(raise)?, false)?)
+                form.view(self.memory(self.py.detach(|| call.input(index)).map_err(raise)?, false)?)
             }
             Argument::Output(index, form) => {
-                form.view(self.memory(&raw mut *self.py.detach(|| call.output(*index)).map_err(raise)?, true)?)
+                form.view(self.memory(&raw mut *self.py.detach(|| call.output(index)).map_err(raise)?, true)?)
             }
         }
     }
 
     fn unpack(
         &mut self,
-        arguments: &Arguments,
+        mut arguments: Reader,
         call: &Call,
     ) -> PyResult<(Bound<'py, PyTuple>, Option<Bound<'py, PyDict>>)> {
-        let positional = arguments.positional.iter().map(|argument| self.argument(argument, call));
-        let positional = positional.collect::<PyResult<Vec<_>>>()?;
+        let (py, [positional, names]) = (self.py, arguments.take::<[usize; 2]>()?);
+        let positional = PyTuple::new(py, (0..positional).map(|_| Item(self.argument(&mut arguments, call))))?;
         let mut named = None;
-        for (name, argument) in &arguments.named {
-            named.get_or_insert_with(|| PyDict::new(self.py)).set_item(name, self.argument(argument, call)?)?;
+        for _ in 0..names {
+            let name = string(py, arguments.take()?)?;
+            named.get_or_insert_with(|| PyDict::new(py)).set_item(name, self.argument(&mut arguments, call)?)?;
         }
-        Ok((PyTuple::new(self.py, positional)?, named))
+        Ok((positional, named))
     }
 }
 
-pub fn run(function: &Py<PyAny>, arguments: &Arguments, call: &Call) -> AnyResult<Value> {
+pub fn run(function: &Py<PyAny>, arguments: Reader, call: &Call) -> AnyResult<Value> {
     Views::lend_to(|py, views| {
         let (positional, named) = views.unpack(arguments, call)?;
         RUNNING.set(Some((call.client(), call.server())));
@@ -125,10 +122,11 @@ pub fn run(function: &Py<PyAny>, arguments: &Arguments, call: &Call) -> AnyResul
 }
 
 /// `function` takes the calls and the servers' Fortran communicator, and returns a reply for each call.
-pub fn run_collective(function: &Py<PyAny>, calls: Vec<(Arguments, Pending<Value>)>, servers: i32) -> AnyResult<()> {
+pub fn run_collective(function: &Py<PyAny>, calls: Vec<(Value, Pending<Value>)>, servers: i32) -> AnyResult<()> {
     let replies = Views::lend_to(|py, views| {
-        let unpack =
-            |(arguments, call): &(_, Pending<_>)| Ok((call.client(), call.server(), views.unpack(arguments, call)?));
+        let unpack = |(arguments, call): &(Value, Pending<_>)| {
+            Ok((call.client(), call.server(), views.unpack(arguments.reader(), call)?))
+        };
         let calls = calls.iter().map(unpack).collect::<PyResult<Vec<_>>>()?;
         function
             .bind(py)

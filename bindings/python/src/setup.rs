@@ -94,14 +94,16 @@ impl Builder {
     }
 
     fn register(&self, name: &str, function: Py<PyAny>) -> PyResult<Handler> {
-        Ok(Handler(self.get()?.register(name, move |arguments, call| handler::run(&function, &arguments, call))))
+        Ok(Handler(self.get()?.register_in_place(name, move |arguments, call, reply| {
+            Ok(reply.set(&handler::run(&function, arguments.decode()?, call)?)?)
+        })))
     }
 
     fn register_deferred(&self, name: &str, function: Py<PyAny>) -> PyResult<Handler> {
         let function = Arc::new(function);
-        Ok(Handler(self.get()?.register_deferred(name, move |arguments, call| {
+        Ok(Handler(self.get()?.register_deferred(name, move |arguments: Value, call| {
             let function = function.clone();
-            call.defer(move |call| handler::run(&function, &arguments, call));
+            call.defer(move |call| handler::run(&function, arguments.reader(), call));
             Ok(())
         })))
     }

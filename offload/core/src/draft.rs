@@ -83,6 +83,18 @@ impl DerefMut for Draft {
     }
 }
 
+/// A reply, where it will be sent from.
+pub struct Reply<'a>(pub(crate) &'a mut Draft);
+
+impl Reply<'_> {
+    /// Makes `value` the reply, in place of any other.
+    #[inline(always)]
+    pub fn set<T: Serialize>(&mut self, value: &T) -> Result<()> {
+        self.0.len = size_of::<wire::ReplyHeader>();
+        self.0.encode(value)
+    }
+}
+
 /// `value` by itself.
 pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>> {
     let bytes = postcard::to_stdvec(value)
@@ -90,7 +102,7 @@ pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>> {
     check_len(bytes.len()).map(|()| bytes)
 }
 
-fn check_len(len: usize) -> Result<()> {
+pub fn check_len(len: usize) -> Result<()> {
     if len > MAX_MESSAGE {
         return Err(Error::Usage("arguments and replies are limited to 256 MiB: pass bulk data as a segment".into()));
     }

@@ -101,6 +101,7 @@ pub enum Error {
 
 impl Error {
     /// For `map_err`: the system refused to do `action`.
+    #[doc(hidden)]
     pub fn system<E: Into<io::Error>>(action: &str) -> impl Fn(E) -> Self {
         move |error| Self::System { action: action.to_owned(), reason: error.into().to_string() }
     }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 
 /// The longest message. Bulk data travels beside messages and has no limit.
-pub const MAX_MESSAGE: usize = 256 << 20;
+pub(crate) const MAX_MESSAGE: usize = 256 << 20;
 /// The most calls that one client has in flight. Further ones wait.
-pub const MAX_IN_FLIGHT: usize = 4096;
+pub(crate) const MAX_IN_FLIGHT: usize = 4096;
 /// In place of a handler: the client has finished. The argument is its failure, if any.
 pub(crate) const FINISH: u16 = u16::MAX;
 
@@ -133,13 +133,25 @@ pub(crate) fn plain_call(message: &[u8]) -> Option<(CallHeader, &[u8])> {
     (header.extents == 0 && !header.is_collective()).then_some((header, arguments))
 }
 
+/// Arguments or a reply, where they have arrived.
+#[derive(Clone, Copy)]
+pub struct Encoded<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Encoded<'a> {
+    /// The value, as its own type or as one that borrows and is encoded alike.
+    #[inline(always)]
+    pub fn decode<T: Deserialize<'a>>(self) -> Result<T> {
+        postcard::from_bytes(self.0).map_err(undecodable::<T>)
+    }
+}
+
 #[inline]
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(undecodable::<T>)
+    Encoded(bytes).decode()
 }
 
 #[cold]
-pub(crate) fn undecodable<T>(error: postcard::Error) -> Error {
+fn undecodable<T>(error: postcard::Error) -> Error {
     Error::Usage(format!("cannot decode a `{}`: {error}", std::any::type_name::<T>()))
 }
 
@@ -157,6 +169,9 @@ pub(crate) const SCRATCH: usize = 64 << 10;
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -168,6 +183,23 @@ mod tests {
         assert_eq!((whole.header, whole.extents().collect(), whole.arguments), (header, vec![extent], &b"xy"[..]));
         for len in 0..message.len() - 2 {
             assert!(CallMessage::parse(&message[..len]).is_err(), "{len}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_bytes_are_refused_or_taken_apart_without_a_gap(
+            extents in prop_oneof![0..6u64, any::<u64>()],
+            mut message in prop::collection::vec(any::<u8>(), 0..150),
+        ) {
+            message.iter_mut().skip(8).zip(extents.to_ne_bytes()).for_each(|(place, byte)| *place = byte);
+            if let Ok(call) = CallMessage::parse(&message) {
+                prop_assert_eq!(call.extents().count() as u64, extents);
+                prop_assert_eq!(size_of::<CallHeader>() + call.extents.len() + call.arguments.len(), message.len());
+                let _ = decode::<(String, Vec<u64>)>(call.arguments);
+            }
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use fatnode_offload_core::client::Handler;
-use fatnode_offload_core::server::{Call, Pending, Registry};
+use fatnode_offload_core::server::{Call, Pending, Registry, Reply};
+use fatnode_offload_core::wire::Encoded;
 use fatnode_offload_core::{AnyResult, Result};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
@@ -48,6 +49,16 @@ impl Builder {
         handler: impl FnMut(A, &Call) -> AnyResult<R> + Send + 'static,
     ) -> Handler<A, R> {
         self.registry.register(name, handler)
+    }
+
+    /// For the other languages: see [`Registry::register_in_place`].
+    #[doc(hidden)]
+    pub fn register_in_place<A, R>(
+        &mut self,
+        name: &str,
+        handler: impl FnMut(Encoded, &Call, &mut Reply) -> AnyResult<()> + Send + 'static,
+    ) -> Handler<A, R> {
+        self.registry.register_in_place(name, handler)
     }
 
     /// Registers a function that takes each call over, to answer it later or to

@@ -12,7 +12,7 @@ use fatnode_offload_core::Result;
 use fatnode_offload_core::client::{Caller, Closer};
 use fatnode_offload_core::server::{Ending, ServerThread};
 
-use crate::{Comm, job};
+use crate::{Comm, finalize, job};
 
 /// How long a client that is about to fail the job still waits for its calls. The other ranks may
 /// never join a collective one.
@@ -37,7 +37,7 @@ impl Client {
         let session = Rc::new(Session { caller, thread: Cell::new(thread), finished: Cell::new(false) });
         let leftover =
             Leftover { session: ManuallyDrop::new(Rc::downgrade(&session)), owner: std::thread::current().id() };
-        job::at_finalize(move || leftover.abandon());
+        finalize::at_finalize(move || leftover.abandon());
         Self { session, comm }
     }
 
@@ -80,7 +80,7 @@ impl Session {
             Record::Client(self.caller.stats()).send();
         }
         if let Some(end) = self.thread.take().map(ServerThread::release) {
-            job::at_finalize(move || match end() {
+            finalize::at_finalize(move || match end() {
                 Ending::InOrder(Ok(())) => {}
                 Ending::InOrder(Err(error)) => job::fail(&error.to_string()),
                 Ending::Stopped => job::abort(),
@@ -99,7 +99,11 @@ impl Session {
             _ if std::thread::panicking() => Some("the program panicked".to_owned()),
             failure => failure.map(|error| error.to_string()),
         };
-        while !closer.drain(LAST_DRAIN) && failure().is_none() {}
+        if !closer.drain(LAST_DRAIN) && failure().is_none() {
+            // The program may be on its way out with an error, which the other ranks would never let it report.
+            eprintln!("fatnode: a client that has been dropped without `finish` is waiting for its calls");
+            while !closer.drain(LAST_DRAIN) && failure().is_none() {}
+        }
         if let Some(failure) = failure() {
             job::fail(&failure);
         }

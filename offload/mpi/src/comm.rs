@@ -66,12 +66,18 @@ impl Comm {
         self.size() as usize
     }
 
-    /// For each flag, how many lower ranks have it set, and how many ranks in all.
-    pub(crate) fn count_flags<const N: usize>(&self, flags: [bool; N]) -> [(usize, usize); N] {
-        let (own, mut up_to_here, mut all) = (flags.map(usize::from), [0usize; N], [0usize; N]);
-        self.scan_into(&own[..], &mut up_to_here[..], SystemOperation::sum());
-        self.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
-        std::array::from_fn(|i| (up_to_here[i] - own[i], all[i]))
+    /// How many ranks have `flag` set.
+    pub(crate) fn total(&self, flag: bool) -> usize {
+        let mut all = 0usize;
+        self.all_reduce_into(&usize::from(flag), &mut all, SystemOperation::sum());
+        all
+    }
+
+    /// How many lower ranks have it set. Some MPIs go from rank to rank for this.
+    pub(crate) fn before(&self, flag: bool) -> usize {
+        let mut up_to_here = 0usize;
+        self.scan_into(&usize::from(flag), &mut up_to_here, SystemOperation::sum());
+        up_to_here - usize::from(flag)
     }
 
     /// The text that rank `root` passes.

@@ -3,12 +3,14 @@
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 
+pub use fatnode_offload_core::server::Reply;
+pub use fatnode_offload_core::wire::Encoded;
 use fatnode_offload_core::{Error, Result};
 use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
-use crate::{Client, job};
+use crate::{Client, finalize, job};
 
 /// The program's own communicator, which stays the program's.
 ///
@@ -64,5 +66,5 @@ pub fn fail<'a>(clients: impl IntoIterator<Item = &'a Client>, message: &str) ->
 /// Does now what `MPI_Finalize` would: ends unfinished clients, and waits for server threads.
 /// An interpreter needs that while its handlers can still run.
 pub fn wind_down() {
-    job::run_last_tasks();
+    finalize::run_last_tasks();
 }

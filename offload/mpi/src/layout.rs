@@ -22,13 +22,14 @@ pub type Place = (usize, usize);
 
 impl Servers {
     /// Whether they include the rank at these places in the job and on its node, given its node's place.
-    pub(crate) fn include(self, in_job: Place, on_node: Place, node: Place) -> bool {
+    /// Only `Nodes` asks for that.
+    pub(crate) fn include(self, in_job: Place, on_node: Place, node: impl FnOnce() -> Place) -> bool {
         let among_last = |count: usize, (place, len): Place| len - place <= count;
         match self {
             Self::Threads => false,
             Self::PerNode(count) => among_last(count, on_node),
             Self::Total(count) => among_last(count, in_job),
-            Self::Nodes(count) => among_last(count, node),
+            Self::Nodes(count) => among_last(count, node()),
             Self::Flag(is_server) => is_server,
         }
     }

@@ -4,6 +4,7 @@
 mod builder;
 mod client;
 mod comm;
+mod finalize;
 pub mod foreign;
 mod job;
 mod layout;

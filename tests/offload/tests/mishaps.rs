@@ -140,3 +140,15 @@ fn a_killed_job_leaves_no_shared_memory_with_a_name() {
     let ours: Vec<_> = maps.lines().filter(|line| line.contains("rw-s") && line.contains("fatnode")).collect();
     assert!(!ours.is_empty() && ours.iter().all(|line| line.contains("/memfd:")), "{ours:#?}");
 }
+
+#[test]
+fn a_servers_failure_fails_the_job_even_if_the_program_ignores_it() {
+    run(mpiexec(2), SPARE_CORE, "careless").0.failed_with("the disk is full");
+}
+
+#[test]
+fn a_limit_on_file_sizes_is_named_once_a_pool_reaches_it() {
+    let (run, dir) = run(alone(), THREADS, "low-limit");
+    run.failed_with("raise `ulimit -f`");
+    assert_all_stored(&dir);
+}

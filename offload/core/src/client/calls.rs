@@ -41,7 +41,7 @@ pub struct Slot {
     pub generation: u64,
     pub holds: Vec<Hold>,
     reply: Vec<u8>,
-    error: Option<Box<Error>>,
+    pub error: Option<Box<Error>>,
     /// Whether `finish` has reported the error.
     told: bool,
     next_free: u32,

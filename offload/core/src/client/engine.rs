@@ -11,7 +11,7 @@ use super::calls::{Calls, Hold};
 use super::handler::Target;
 use super::servers::{Local, Servers, Way};
 use super::{Route, Segment, Wiring};
-use crate::draft::Draft;
+use crate::draft::{self, Draft};
 use crate::pace::{self, HEARTBEAT, Pace};
 use crate::server::Catalogue;
 use crate::shm::ClientEnd;
@@ -76,6 +76,7 @@ impl Engine {
         if extents == 0 {
             return Ok(self.submit(target, server, way, &[], None));
         }
+        draft::check_len(self.outgoing.len())?;
         self.handing_off(|engine| {
             let staged = engine.stage(way, segments)?;
             engine.outgoing[size_of::<CallHeader>()..arguments_at]
@@ -192,11 +193,12 @@ impl Engine {
         moved
     }
 
+    #[inline]
     fn collect_local(&mut self, position: usize) {
         let Local { link, in_flight, .. } = &mut self.servers.local[position];
         link.channel.flush();
         // Not all at once, so that the caller's work on the first overlaps with the server's on the rest.
-        for _ in 0..REPLIES_PER_LOOK.min(*in_flight) {
+        for _ in 0..(*in_flight).clamp(1, REPLIES_PER_LOOK) {
             if !link.channel.receive(&mut self.incoming) {
                 break;
             }

@@ -39,6 +39,7 @@ type Hook = Box<dyn FnOnce(bool)>;
 
 impl Caller {
     /// A caller for the handlers in `catalogue`.
+    #[doc(hidden)]
     pub fn new(wiring: Wiring, catalogue: Catalogue) -> Self {
         fatnode_node::clock::calibrate();
         Self { engine: Rc::new(RefCell::new(Engine::new(wiring, catalogue))), last_words: Rc::default() }

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use super::calls::Hold;
 use super::engine::{Cause, Engine};
 use crate::pool::{Buffer, Held, Lease};
-use crate::{Error, Result, wire};
+use crate::wire::{self, Encoded};
+use crate::{Error, Result};
 
 pub(super) const WAITING: Cause = |stalls| &mut stalls.wait;
 const FORGOTTEN: u32 = u32::MAX;
@@ -42,6 +43,11 @@ impl<R> Request<R> {
         self.engine.borrow_mut().wait_until(WAITING, timeout, |engine| self.is_complete(engine))
     }
 
+    /// Waits for the call, and says whether [`wait`](Self::wait) will return its error. Until then, that counts as overlooked.
+    pub fn will_fail(&self) -> bool {
+        self.wait_for(Duration::MAX) && RefCell::borrow(&self.engine).calls.slot(self.id).error.is_some()
+    }
+
     #[inline]
     fn is_complete(&self, engine: &Engine) -> bool {
         !engine.calls.slot(self.id).in_flight
@@ -51,10 +57,17 @@ impl<R> Request<R> {
 impl<R: DeserializeOwned> Request<R> {
     /// Waits for the handler's reply or error.
     #[inline(always)]
-    pub fn wait(mut self) -> Result<R> {
+    pub fn wait(self) -> Result<R> {
+        self.wait_in_place(|reply| reply.decode())
+    }
+
+    /// Like [`wait`](Self::wait), for the other languages. `read` must not use the client.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn wait_in_place<T>(mut self, read: impl FnOnce(Encoded) -> Result<T>) -> Result<T> {
         let mut engine = self.engine.borrow_mut();
         engine.wait_until(WAITING, Duration::MAX, |engine| self.is_complete(engine));
-        let reply = engine.calls.claim(self.id).and_then(|(reply, _)| wire::decode(reply));
+        let reply = engine.calls.claim(self.id).and_then(|(reply, _)| read(Encoded(reply)));
         engine.calls.forget(std::mem::replace(&mut self.id, FORGOTTEN));
         reply
     }

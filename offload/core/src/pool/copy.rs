@@ -22,10 +22,10 @@ pub fn copy_past_the_cache(from: &[u8], into: &mut [u8]) {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 fn stream(from: &[u8], into: &mut [u8]) {
-    use std::arch::x86_64::{__m256i, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm256_stream_si256};
+    use std::arch::x86_64::{__m256i, _MM_HINT_NTA, _mm_prefetch, _mm_sfence, _mm256_stream_si256};
     const LINE: usize = 64;
     /// The processor's own prefetching stops at the end of each page.
-    const AHEAD: usize = 2048;
+    const AHEAD: usize = 512;
 
     let (head, rest) = into.split_at_mut(into.as_ptr().align_offset(LINE));
     let (lines, tail) = rest.split_at_mut(rest.len() / LINE * LINE);
@@ -33,7 +33,7 @@ fn stream(from: &[u8], into: &mut [u8]) {
     head.copy_from_slice(&from[..head.len()]);
     let (from_lines, from_tail) = from[head.len()..].as_chunks::<LINE>();
     for (line, bytes) in lines.iter_mut().zip(from_lines) {
-        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(AHEAD).cast());
+        _mm_prefetch::<_MM_HINT_NTA>(bytes.as_ptr().wrapping_add(AHEAD).cast());
         for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
             // SAFETY: `place` is an aligned, exclusive reference, and the fence follows before any use.
             unsafe { _mm256_stream_si256(place, value) };

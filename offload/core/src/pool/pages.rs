@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
+use nix::sys::resource::{Resource, getrlimit};
 
 use super::budget::Account;
 use super::ranges::Ranges;
@@ -94,6 +95,12 @@ impl Pages {
     fn add_arena(&mut self, file: &MemoryFile, at_least: u64) -> io::Result<()> {
         let start = self.arenas.last().map_or(0, |(start, arena)| start + arena.len() as u64 + HUGE_PAGE);
         let len = (4 * at_least).max(start).max(SMALLEST_ARENA).next_multiple_of(HUGE_PAGE);
+        // The kernel would answer with a signal.
+        let room = getrlimit(Resource::RLIMIT_FSIZE)?.0.saturating_sub(start) / GRANULE * GRANULE;
+        if room < at_least {
+            return Err(io::Error::other("pools count as files; raise `ulimit -f`"));
+        }
+        let len = len.min(room);
         file.file().set_len(start + len)?;
         let arena = MmapOptions::new().offset(start).len(len as usize).map_raw(file.file())?;
         // Only some systems offer huge pages for shared memory.

@@ -29,6 +29,8 @@ pub(super) struct Data {
     place: Place,
     /// Whether a mutable reference to it may exist.
     taken: AtomicBool,
+    /// Whether the handler has written some of it straight to the client.
+    pushed: AtomicBool,
 }
 
 enum Place {
@@ -53,7 +55,7 @@ unsafe impl Sync for Data {}
 
 impl Data {
     fn new(extent: Extent, place: Place) -> Self {
-        Self { extent, place, taken: AtomicBool::new(false) }
+        Self { extent, place, taken: AtomicBool::new(false), pushed: AtomicBool::new(false) }
     }
 
     pub fn received(extent: Extent, lease: Lease) -> Self {
@@ -87,7 +89,7 @@ impl Data {
 
     fn fetch(&self, client: Pid, staging: &Pool) -> Result<Lease> {
         let mut lease = staging.overdraw(self.extent.len as usize)?;
-        if self.extent.to_server() {
+        if self.extent.to_server() || self.pushed.load(Acquire) {
             pull::read(client, self.extent.place as usize, &mut lease)
                 .map_err(Error::system("fetch the client's data"))?;
         } else {
@@ -190,6 +192,7 @@ impl Call {
                 let filled = fill(&mut passage[..range.len()]);
                 let pushed = pull::write(*client, data.extent.place as usize + range.start, &passage[..range.len()]);
                 PASSAGE.set(passage);
+                data.pushed.store(true, Release);
                 pushed.map(|()| filled).map_err(Error::system("return data to the client"))
             }
             // SAFETY: the memory stays in place until the call is answered, and `taken` is ours.

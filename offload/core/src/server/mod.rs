@@ -27,6 +27,7 @@ pub use registry::{Catalogue, Registry};
 pub use thread::ServerThread;
 
 use crate::draft::Draft;
+pub use crate::draft::Reply;
 use crate::network::{Council, Downlink};
 use crate::pace::{self, BUSY_INTERVAL, HEARTBEAT, Pace};
 use crate::pool::Pool;

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use super::pending::{Outbox, Pending};
 use super::{Call, Received};
 use crate::client::Handler;
-use crate::draft::Draft;
+use crate::draft::{Draft, Reply};
+use crate::wire::Encoded;
 use crate::{AnyResult, Error, Result, explain, wire};
 
 const MAX_HANDLERS: usize = 65_000;
@@ -57,11 +58,17 @@ impl Registry {
         name: &str,
         mut handler: impl FnMut(A, &Call) -> AnyResult<R> + Send + 'static,
     ) -> Handler<A, R> {
+        self.register_in_place(name, move |arguments, call, reply| Ok(reply.set(&handler(arguments.decode()?, call)?)?))
+    }
+
+    /// Like [`register`](Self::register), for a function that copies neither. It must set an `R` unless it fails.
+    pub fn register_in_place<A, R>(
+        &mut self,
+        name: &str,
+        mut handler: impl FnMut(Encoded, &Call, &mut Reply) -> AnyResult<()> + Send + 'static,
+    ) -> Handler<A, R> {
         let body = move |arguments: &[u8], call: &Call, reply: &mut Draft| {
-            guarded(|| match postcard::from_bytes(arguments) {
-                Ok(arguments) => Ok(reply.encode(&handler(arguments, call)?)?),
-                Err(error) => Err(wire::undecodable::<A>(error).into()),
-            })
+            guarded(|| handler(Encoded(arguments), call, &mut Reply(reply)))
         };
         self.add(name, false, Body::Immediate(Box::new(body)))
     }

@@ -68,7 +68,8 @@ impl Server {
     pub(super) fn give_up_if_stuck(&mut self, waited: Duration) {
         if self.stopping.is_some() {
             self.report_progress();
-            let for_collective = matches!(self.round, Round::Voting | Round::Returned(_)) && !self.queues.is_empty();
+            let for_collective = matches!(self.round, Round::Voting | Round::Returned(_))
+                && (!self.queues.is_empty() || self.home_clients == 0);
             if !self.outbox.worker_is_busy() && waited > if for_collective { PATIENCE_WITH_SERVERS } else { PATIENCE } {
                 self.round = Round::Over;
             }

@@ -60,6 +60,8 @@ impl ClientEnd {
     }
 
     fn greet(&self, socket: UnixStream, is_home: bool, may_pull: bool) -> io::Result<ClientLink> {
+        // A user may have only so many descriptors on their way, so these wait until the server is there.
+        handshake::receive::<u8, 0>(&socket)?;
         let sizes = if is_home { HOME_RINGS } else { OTHER_RINGS };
         let (calls, calls_fd) = Shared::new("fatnode-calls", HEADER + sizes.0)?;
         let (replies, replies_fd) = Shared::new("fatnode-replies", HEADER + sizes.1)?;
@@ -110,6 +112,7 @@ impl ServerEnd {
     }
 
     fn welcome(&self, socket: UnixStream) -> io::Result<ServerLink> {
+        handshake::send(&socket, 0u8, [])?;
         let (hello, [calls, replies, doorbell, pool]) = handshake::receive::<Hello, 4>(&socket)?;
         let client = socket::peer(&socket)?;
         let try_borrowing = || match hello.probe as usize {

@@ -45,7 +45,7 @@ impl MemoryFile {
     }
 
     /// Gives a range's pages back to the system.
-    pub fn discard(&self, offset: u64, len: u64) -> io::Result<()> {
+    pub(crate) fn discard(&self, offset: u64, len: u64) -> io::Result<()> {
         self.fallocate(FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE, offset, len)
     }
 

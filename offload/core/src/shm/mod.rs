@@ -8,6 +8,8 @@ pub(crate) mod mapping;
 pub(crate) mod pull;
 mod ring;
 pub(crate) mod sync;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use link::Borrowing;
 pub use link::{ClientEnd, ClientLink, ServerEnd, ServerLink};

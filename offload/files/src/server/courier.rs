@@ -12,7 +12,8 @@ use super::Office;
 use crate::closing_lock;
 use crate::spool::{Head, Reader, Stream, is_alive, nap};
 
-/// The most for one system call. Blocks come free only between calls.
+/// The most for one system call. Blocks come free only between calls. Calls end at multiples of it, which suits the page
+/// cache's large folios and the stripes of parallel file systems.
 const RUN: usize = 2 << 20;
 /// Output comes in bursts. The server lets one end first, which merges its writes, and keeps the file system free
 /// for the program's `open` and `close`. A burst has ended when nothing happens for so long.
@@ -99,10 +100,10 @@ impl Courier<'_> {
     }
 
     fn write_up_to(&mut self, file: BorrowedFd, head: Head) -> io::Result<u64> {
-        let most = RUN.min(8 * self.office.board.ledger.block_len());
+        let stripe = RUN.min(8 * self.office.board.ledger.block_len()) as u64;
         let mut bytes = 0;
         while self.reader.position < head.end() {
-            let (offset, mut pieces) = self.reader.next_run(head.end(), most);
+            let (offset, mut pieces) = self.reader.next_run(head.end(), stripe);
             bytes += write_all(file, &mut pieces, offset)?;
             self.reader.free_passed();
             self.stream.written.store(self.reader.position, SeqCst);

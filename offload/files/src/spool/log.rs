@@ -138,11 +138,11 @@ impl<'a> Reader<'a> {
         self.blocks[(position / self.pool.ledger.block_len() as u64 - self.freed) as usize]
     }
 
-    /// Passes about `most` bytes at most that follow each other in the file, before the committed `end`.
-    /// Returns their offset with them. They are valid until [`free_passed`](Self::free_passed).
-    pub fn next_run(&mut self, end: u64, most: usize) -> (u64, Vec<IoSlice<'a>>) {
+    /// Passes bytes that follow each other in the file, before the committed `end` and up to the next multiple of
+    /// `stripe` in the file. Returns their offset with them. They are valid until [`free_passed`](Self::free_passed).
+    pub fn next_run(&mut self, end: u64, stripe: u64) -> (u64, Vec<IoSlice<'a>>) {
         self.find_new_blocks();
-        let (pool, mut start, mut len, mut pieces) = (self.pool, 0, 0, Vec::new());
+        let (pool, mut start, mut len, mut most, mut pieces) = (self.pool, 0, 0, stripe, Vec::new());
         while self.position < end && len < most && pieces.len() < Self::MOST_PIECES {
             let header = |record| pool.header(self.block(record), record);
             let is_over = pool.within(self.position) == 0 || header(self.record).end.load(Relaxed) == self.position;
@@ -150,15 +150,16 @@ impl<'a> Reader<'a> {
             let from = self.position.max(record + HEADER);
             let offset = header(record).offset.load(Relaxed) + (from - record - HEADER);
             if pieces.is_empty() {
-                start = offset;
-            } else if offset != start + len as u64 {
+                (start, most) = (offset, stripe - offset % stripe);
+            } else if offset != start + len {
                 break;
             }
-            let to = header(record).end.load(Relaxed).min(end).clamp(from, pool.block_end(record));
+            let to =
+                header(record).end.load(Relaxed).min(end).min(from + most - len).clamp(from, pool.block_end(record));
             // SAFETY: the range lies in one block, and is committed, so nobody writes to it.
             let piece = unsafe { std::slice::from_raw_parts(pool.at(self.block(record), from), (to - from) as usize) };
             pieces.push(IoSlice::new(piece));
-            (self.record, self.position, len) = (record, to, len + piece.len());
+            (self.record, self.position, len) = (record, to, len + to - from);
         }
         (start, pieces)
     }

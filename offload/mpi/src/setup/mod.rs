@@ -8,8 +8,8 @@ mod survey;
 
 use std::os::unix::net::UnixStream;
 
-use fatnode_node::memory;
 use fatnode_node::records::Record;
+use fatnode_node::{descriptors, memory, size};
 use fatnode_offload_core::client::{self, Caller};
 use fatnode_offload_core::network::{Downlink, Uplink};
 use fatnode_offload_core::pool::{Budget, Pool};
@@ -19,10 +19,9 @@ use fatnode_offload_core::{Error, Result};
 use mpi::Threading;
 use mpi::topology::Color;
 use mpi::traits::*;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::transport::{self, MpiCouncil, MpiDownlink, MpiUplink, Wire};
-use crate::{Builder, Client, Comm, Role, job};
+use crate::{Builder, Client, Comm, Role, finalize, job};
 use choices::Choices;
 use introduce::Meeting;
 use survey::{Part, Survey};
@@ -49,17 +48,17 @@ pub fn split(builder: Builder, comm: &dyn Communicator) -> Result<Role> {
     }
     Record::Splitting.send();
     let all = Comm::private(comm);
-    job::finalize_together(&all);
+    finalize::together(&all);
     let choices = Choices::agree(&builder, &all)?;
-    let survey = Survey::take(&all, choices.servers)?;
+    let mut survey = Survey::take(&all, choices.servers)?;
     let budget = all.agree(share_budget(&survey, &choices))?;
     let is_server_rank = matches!(survey.part, Part::Server { .. });
     // With the servers first, server n has rank n on the wire.
     let servers_first = all.split_by_color_with_key(Color::with_value(0), (!is_server_rank).into());
     let wire = Wire::new(Comm::new(servers_first.expect("all have the colour")));
     let compute = Comm::subset(comm, !is_server_rank);
-    let servers = Comm::subset(&*all, !matches!(survey.part, Part::Client { .. }));
-    let [(_, threaded)] = all.count_flags([mpi::environment::threading_support() == Threading::Multiple]);
+    let servers = survey.team.take();
+    let threaded = all.total(mpi::environment::threading_support() == Threading::Multiple);
     let ground = Ground { threads_may_call: threaded == all.count(), all, choices, survey, budget, wire };
     match (ground.survey.part, compute, servers) {
         (Part::Client { home }, Some(compute), _) => ground.become_client(builder, home, compute),
@@ -79,7 +78,14 @@ fn share_budget(survey: &Survey, choices: &Choices) -> Result<Budget> {
     }
     let members = Some(survey.clients_on_node()).filter(|&clients| clients > 0).unwrap_or(survey.members.len());
     let bytes = choices.buffer.unwrap_or_else(|| memory::default_share(choices.programs, survey.members.len()));
-    let budget = Budget::new(bytes, members);
+    let budget = match memory::limit() {
+        limit if bytes <= limit => Budget::new(bytes, members),
+        limit => Err(Error::Usage(format!(
+            "a buffer of {} is more than the {} that the job may use on this node; lower FATNODE_BUFFER",
+            size::show(bytes),
+            size::show(limit)
+        ))),
+    };
     let offered = meeting.host(|socket| budget.clone()?.offer(&socket));
     budget.and_then(|budget| offered.map(|_| budget))
 }
@@ -92,21 +98,29 @@ impl Ground {
         let links = Meeting::call(&self.survey.node, false).visit(near, |member, socket| {
             end.as_ref().map_err(Error::clone)?.connect(socket, members[member].server == Some(home), self.choices.pull)
         });
-        let wiring =
-            self.all.agree(end.and_then(|end| Ok(self.client_wiring(end, links?, self.survey.servers, home))))?;
+        // A server that has failed turns its clients away, so its reason comes before theirs.
+        let (end, links) = (self.all.agree(end)?, self.all.agree(links)?);
+        let wiring = self.client_wiring(end, links, self.survey.servers, home);
         Ok(Role::Client(Client::new(Caller::new(wiring, builder.registry.catalogue()), compute, None)))
     }
 
     fn become_server(self, builder: Builder, index: usize, home_clients: usize, servers: Comm) -> Result<Role> {
         // Each client of the node takes two descriptors.
-        let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+        descriptors::allow_many();
         let council = MpiCouncil::new(Comm::private(&*servers));
         let end = ServerEnd::new(index, self.all.index());
         let links =
             Meeting::call(&self.survey.node, true).host(|socket| end.as_ref().map_err(Error::clone)?.accept(socket));
         let server = end.and_then(|end| self.server(builder, end, links?, home_clients, council, servers));
-        match self.all.agree(server)?.run() {
-            Ending::InOrder(outcome) => outcome.map(|()| Role::Server),
+        let (server, _of_clients) = (self.all.agree(server)?, self.all.agree(Ok(()))?);
+        match server.run() {
+            Ending::InOrder(Ok(())) => Ok(Role::Server),
+            Ending::InOrder(Err(error)) => {
+                // The job fails, whatever the program makes of the error.
+                let reason = error.to_string();
+                finalize::at_finalize(move || job::fail(&reason));
+                Err(error)
+            }
             Ending::Stopped => job::abort(),
         }
     }

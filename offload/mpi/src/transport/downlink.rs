@@ -4,10 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::ffi::c_int;
 use std::time::Duration;
 
-use fatnode_offload_core::Result;
 use fatnode_offload_core::network::{Arrival, Downlink};
 use fatnode_offload_core::pool::{Lease, Pool};
 use fatnode_offload_core::wire::CallMessage;
+use fatnode_offload_core::{Error, Result};
 
 use super::wire::{CALL, INPUT, Letter, REPLY, Trailer, Transfers, Wire, sweep};
 
@@ -80,7 +80,8 @@ impl Memory {
         let lens = || call.extents().map(|extent| extent.len as usize);
         let collective = call.header.is_collective();
         let (leases, claim) = match lens().map(|len| self.pool.try_lease(len)).collect::<Result<Option<Vec<_>>>>()? {
-            Some(leases) if leases.is_empty() => return Ok(Some((leases, Claim::Nothing))),
+            // A collective call holds up its client's later ones, so those must not get the one overdraft.
+            Some(leases) if leases.is_empty() && !collective => return Ok(Some((leases, Claim::Nothing))),
             Some(leases) => (leases, Claim::Some),
             None if self.holders.contains_key(&peer) || self.overdrawn && !collective => return Ok(None),
             None => {
@@ -105,7 +106,8 @@ impl Memory {
 
 /// A letter's message, its client's rank and the tag for its outputs.
 fn open(letter: &[u8]) -> Result<(CallMessage<'_>, usize, c_int)> {
-    let (message, trailer) = letter.split_at(letter.len() - size_of::<Trailer>());
+    let (message, trailer) =
+        letter.split_at(letter.len().checked_sub(size_of::<Trailer>()).ok_or(Error::Damaged("it is too short"))?);
     let [client, tag] = bytemuck::pod_read_unaligned::<Trailer>(trailer);
     Ok((CallMessage::parse(message)?, client as usize, tag))
 }

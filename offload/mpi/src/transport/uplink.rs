@@ -64,7 +64,9 @@ impl MpiUplink {
             let flights = self.flights.clone();
             // While the lock is taken, the client is in MPI itself.
             let poll = move || flights.try_lock().map_or(Traffic::Attended, |mut flights| flights.advance());
-            self.progress = Source::attach(poll).ok();
+            self.progress = Some(Source::attach(poll).unwrap_or_else(|error| {
+                crate::job::fail(&format!("cannot move data to another node in the background: {error}"))
+            }));
         }
         self.progress.iter().for_each(|source| source.alarm().ring(Size::Large));
     }

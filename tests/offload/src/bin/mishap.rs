@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fatnode::mpi::traits::*;
 use fatnode::{AnyResult, Client, Handler, Offload, Pending, Role};
+use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -43,13 +44,17 @@ fn main() {
             }),
         };
         match name.as_str() {
-            "finish-hook" => setup.on_finish(|| Err("the disk is full".into())),
+            "finish-hook" | "careless" => setup.on_finish(|| Err("the disk is full".into())),
             "poll-hook" => setup.on_poll(|| Err("the disk is gone".into())),
             _ => {}
         }
-        match setup.split(world)? {
-            Role::Client(client) => act(&name, client, &handlers),
-            Role::Server => Ok(()),
+        if name == "low-limit" {
+            setrlimit(Resource::RLIMIT_FSIZE, 1 << 20, 1 << 20)?;
+        }
+        match setup.split(world) {
+            Ok(Role::Client(client)) => act(&name, client, &handlers),
+            Err(error) if name != "careless" => Err(error.into()),
+            _ => Ok(()),
         }
     });
 }
@@ -77,6 +82,7 @@ fn act(name: &str, client: Client, handlers: &Handlers) -> AnyResult<()> {
         }
         "question-mark" => client.start(&handlers.refuse, &(), ())?.wait()?,
         "dropped" => return Ok(client.start(&handlers.refuse, &(), ()).map(drop)?),
+        "low-limit" => _ = client.buffer::<u8>(2 << 20)?,
         "own-error" => return Err("the input is missing".into()),
         "panic" => panic!("as requested"),
         "exit" => std::process::exit(0),

@@ -10,6 +10,7 @@ crate::cases![
     every_mode_delivers_every_size,
     handed_over_data_is_safe_from_what_the_client_does_next,
     outputs_come_back_in_buffers_and_in_slices,
+    an_output_keeps_the_parts_that_were_written_before_it_was_asked_for,
     a_failed_call_leaves_lent_outputs_alone,
     a_call_can_have_thousands_of_segments,
     a_scope_waits_even_for_a_leaked_request,
@@ -151,6 +152,21 @@ fn a_scope_waits_even_for_a_leaked_request(rig: &Rig) -> AnyResult<()> {
         let mut target = [0u8; 100];
         client.scope(|scope| scope.start(&slowly, &(), Segment::fill_slice(&mut target)).map(std::mem::forget))?;
         assert_eq!(target, [5; 100]);
+        Ok(())
+    })
+}
+
+fn an_output_keeps_the_parts_that_were_written_before_it_was_asked_for(rig: &Rig) -> AnyResult<()> {
+    let mut setup = Offload::builder();
+    let halves = setup.register("halves", |(), call| {
+        call.write_output(0, 0..2, |half| half.fill(1))?;
+        call.output::<u8>(0)?[2..].fill(2);
+        Ok(())
+    });
+    rig.run(setup, |client| {
+        let mut bytes = [0u8; 4];
+        client.scope(|scope| scope.start(&halves, &(), Segment::fill_slice(&mut bytes))?.wait())?;
+        assert_eq!(bytes, [1, 1, 2, 2]);
         Ok(())
     })
 }

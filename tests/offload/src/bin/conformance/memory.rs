@@ -14,6 +14,7 @@ crate::cases![
     payloads_larger_than_the_pool_go_through,
     holding_too_much_is_an_error_that_names_the_size_needed,
     a_fast_client_cannot_starve_a_collective_call,
+    data_that_waits_behind_a_collective_call_does_not_keep_others_from_making_it,
 ];
 
 const MIB: usize = 1 << 20;
@@ -105,5 +106,27 @@ fn a_fast_client_cannot_starve_a_collective_call(rig: &Rig) -> AnyResult<()> {
         }
         fatnode::wait_all((0..8).map(|seed| client.start(&gather, &seed, &pattern(seed, MIB / 4)).unwrap()))?;
         Ok(())
+    })
+}
+
+/// As in a series of checkpoints, each larger than the budget.
+fn data_that_waits_behind_a_collective_call_does_not_keep_others_from_making_it(rig: &Rig) -> AnyResult<()> {
+    let mut setup = Offload::builder();
+    setup.buffer(BUDGET as u64);
+    let verify = verifier(&mut setup, None);
+    let commit = setup.register_collective("commit", |calls: Vec<((), Pending<()>)>, _| {
+        calls.into_iter().for_each(|(_, call)| call.reply(Ok(())));
+        Ok(())
+    });
+    rig.run(setup, |client| {
+        let data = client.copy(&pattern(0, BUDGET / 3))?;
+        barrier(&client.comm());
+        if client.comm().rank() != 0 {
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        let save = |_| Ok((client.start(&verify, &0, &data)?, client.start(&commit, &(), ())?));
+        let (puts, commits): (Vec<_>, Vec<_>) = (0..2).map(save).collect::<fatnode::Result<_>>()?;
+        assert_eq!(fatnode::wait_all(puts)?, [[BUDGET / 3]; 2]);
+        Ok(fatnode::wait_all(commits).map(drop)?)
     })
 }

@@ -69,7 +69,7 @@ impl<'now, 'call> Data<'now, 'call> {
     }
 
     /// Their bytes, if those are to be copied.
-    pub fn to_be_copied(&self) -> Option<&'now [u8]> {
+    pub(crate) fn to_be_copied(&self) -> Option<&'now [u8]> {
         if let Source::Copied(bytes) = self.source { Some(bytes) } else { None }
     }
 
@@ -111,7 +111,7 @@ impl<T: Element> From<Arc<Vec<T>>> for Data<'_, '_> {
 
 /// Collects the data of one call, with many small copies in few segments.
 #[derive(Default)]
-pub struct Parcel<'call> {
+pub(crate) struct Parcel<'call> {
     segments: Vec<Segment<'static, 'call>>,
     bundle: Vec<u8>,
     /// The segment that the bundle will become.
@@ -120,7 +120,7 @@ pub struct Parcel<'call> {
 
 /// Where in a call's inputs one [`Data`] is.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Place {
+pub(crate) struct Place {
     segment: usize,
     offset: usize,
     len: usize,

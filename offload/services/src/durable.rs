@@ -2,6 +2,7 @@
 //! its directory.
 
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IoSlice};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -93,10 +94,20 @@ pub fn sync_directory(directory: &Path) -> Result<(), Error> {
 
 /// Makes `path` a durable file of `bytes`. Until then, it is what it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let written = File::create(partial(path)).and_then(|file| {
-        write_at(&file, 0, &mut [IoSlice::new(bytes)])?;
-        close(file)
-    });
-    written.map_err(cannot("write", path))?;
+    create(&partial(path), bytes).map_err(cannot("write", path))?;
     publish(&[path])
+}
+
+/// The same where other processes may be writing the same bytes to `path`.
+pub fn write_among_others(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let draft = partial(&path.with_file_name(format!("{:016x}", RandomState::new().hash_one(std::process::id()))));
+    let written = create(&draft, bytes).and_then(|()| std::fs::rename(&draft, path));
+    written.inspect_err(|_| drop(std::fs::remove_file(&draft))).map_err(cannot("write", path))?;
+    sync_directory(directory(path))
+}
+
+fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = File::create(path)?;
+    write_at(&file, 0, &mut [IoSlice::new(bytes)])?;
+    close(file)
 }

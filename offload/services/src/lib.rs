@@ -4,6 +4,6 @@ pub mod array;
 pub mod checkpoint;
 pub mod data;
 pub mod durable;
-pub mod earlier;
+mod earlier;
 pub mod output;
 pub mod team;

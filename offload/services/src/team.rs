@@ -17,6 +17,7 @@ const SWAP_TAG: i32 = TAG + 1;
 /// How long a waiting server only yields, before it takes naps.
 const ALERT: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(50);
+const HEAD_WORDS: usize = 6;
 
 /// All servers, or one process by itself. Every method but `rank`, `size` and `swap` is collective.
 #[derive(Clone, Copy)]
@@ -60,6 +61,16 @@ impl<'a> Team<'a> {
         all
     }
 
+    /// For each of the flags, whether any server has it. All must have equally many.
+    pub fn any(self, flags: impl Iterator<Item = bool>) -> Vec<bool> {
+        let own: Vec<_> = flags.map(u8::from).collect();
+        let mut all = own.clone();
+        if let Some(comm) = self.0.filter(|_| !own.is_empty()) {
+            scope(|scope| wait(comm.immediate_all_reduce_into(scope, &own[..], &mut all[..], SystemOperation::max())));
+        }
+        all.into_iter().map(|flag| flag != 0).collect()
+    }
+
     /// The sum of the lower servers' values, and the sum of all.
     pub fn before_and_total(self, value: u64) -> (u64, u64) {
         let Some(comm) = self.0 else { return (0, value) };
@@ -71,15 +82,17 @@ impl<'a> Team<'a> {
     /// The value of the lowest server that has one.
     pub fn first<T: Serialize + DeserializeOwned>(self, value: Option<T>) -> Option<T> {
         let Some(comm) = self.0 else { return value };
-        let [from_end] = self.max([if value.is_some() { (self.size() - self.rank()) as u64 } else { 0 }]);
+        let mut bytes = value.as_ref().map(encode).unwrap_or_default();
+        // Each word has a precedence above its contents, so a short value takes this one collective.
+        let precedence = if value.is_some() { (self.size() - self.rank()) as u64 } else { 0 };
+        let words = self.max(Head::of(&bytes).0.map(|word| precedence << 32 | u64::from(word)));
+        let (from_end, head) = (words[0] >> 32, Head(words.map(|word| word as u32)));
         let root = (from_end > 0).then(|| comm.process_at_rank(comm.size() - from_end as i32))?;
-        // Never empty, because Open MPI takes the address of an empty vector for MPI_IN_PLACE.
-        let mut bytes = postcard::to_stdvec(&value).expect("plain data");
-        let mut len = bytes.len();
-        scope(|scope| wait(root.immediate_broadcast_into(scope, &mut len)));
-        bytes.resize(len, 0);
-        scope(|scope| wait(root.immediate_broadcast_into(scope, &mut bytes[..])));
-        postcard::from_bytes(&bytes).expect("what the root has encoded")
+        Some(decode(head.all().unwrap_or_else(|| {
+            bytes.resize(head.len(), 0);
+            scope(|scope| wait(root.immediate_broadcast_into(scope, &mut bytes[..])));
+            &bytes
+        })))
     }
 
     /// Fails on all servers, with the lowest one's error, if `outcome` is an error on any.
@@ -99,15 +112,21 @@ impl<'a> Team<'a> {
     /// Every server's value, in their order. Together they must stay under 2 GiB.
     pub fn gather<T: Serialize + DeserializeOwned>(self, value: T) -> Vec<T> {
         let Some(comm) = self.0 else { return vec![value] };
-        // The 0 keeps it from being empty.
-        let (own, mut lens) = (postcard::to_stdvec(&(value, 0u8)).expect("plain data"), vec![0i32; self.size()]);
-        let len = own.len() as i32;
-        scope(|scope| wait(comm.immediate_all_gather_into(scope, &len, &mut lens[..])));
+        // The 0 keeps it from being empty: Open MPI takes the address of an empty vector for MPI_IN_PLACE.
+        let (own, mut words) = (encode(&(value, 0u8)), vec![[0; HEAD_WORDS]; self.size()]);
+        let head = Head::of(&own);
+        scope(|scope| wait(comm.immediate_all_gather_into(scope, &head.0[..], words.as_flattened_mut())));
+        let heads: Vec<_> = words.into_iter().map(Head).collect();
+        if heads.iter().all(|head| head.all().is_some()) {
+            return heads.iter().flat_map(Head::all).map(decode).collect();
+        }
+        assert!(heads.iter().map(Head::len).sum::<usize>() <= i32::MAX as usize, "servers gather at most 2 GiB");
+        let lens: Vec<_> = heads.iter().map(|head| head.len() as i32).collect();
         let starts: Vec<_> = lens.iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len))).collect();
         let mut all = vec![0u8; lens.iter().sum::<i32>() as usize];
         let mut places = PartitionMut::new(&mut all[..], &lens[..], &starts[..]);
         scope(|scope| wait(comm.immediate_all_gather_varcount_into(scope, &own[..], &mut places)));
-        starts.iter().map(|&start| postcard::from_bytes(&all[start as usize..]).expect("what was encoded")).collect()
+        starts.iter().map(|&start| decode(&all[start as usize..])).collect()
     }
 
     /// Sends and receives at once. It involves only the servers named, which must expect just these
@@ -159,10 +178,41 @@ impl<'a> Team<'a> {
         self,
         messages: impl IntoIterator<Item = (usize, T)>,
     ) -> Vec<(usize, T)> {
-        let encode = |(to, value)| (to, postcard::to_stdvec(&value).expect("plain data"));
-        let decode = |(from, bytes): (_, Vec<u8>)| (from, postcard::from_bytes(&bytes).expect("what was encoded"));
-        self.exchange(messages.into_iter().map(encode).collect()).into_iter().map(decode).collect()
+        let (mut received, outgoing): (Vec<_>, Vec<_>) = messages.into_iter().partition(|(to, _)| *to == self.rank());
+        let others = self.exchange(outgoing.iter().map(|(to, value)| (*to, encode(value))).collect());
+        received.extend(others.iter().map(|(from, bytes)| (*from, decode(bytes))));
+        received.sort_by_key(|(from, _)| *from);
+        received
     }
+}
+
+/// The length of an encoded value, and its first bytes.
+struct Head([u32; HEAD_WORDS]);
+
+impl Head {
+    fn of(bytes: &[u8]) -> Self {
+        let mut words = [0; HEAD_WORDS];
+        words[0] = bytes.len() as u32;
+        bytemuck::cast_slice_mut(&mut words[1..]).iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+        Self(words)
+    }
+
+    fn len(&self) -> usize {
+        self.0[0] as usize
+    }
+
+    /// The value, if it is short.
+    fn all(&self) -> Option<&[u8]> {
+        bytemuck::cast_slice(&self.0[1..]).get(..self.len())
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    postcard::from_bytes(bytes).expect("what a server has encoded")
 }
 
 fn wait<'a, D: ?Sized, S: Scope<'a>>(request: Request<'a, D, S>) {

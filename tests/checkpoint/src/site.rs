@@ -1,5 +1,6 @@
 //! A directory in which `heat` runs, is killed, and runs again.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -53,8 +54,13 @@ impl Site {
 
     /// The program alone.
     pub fn heat(&self, steps: u64) -> Job {
+        Job::new(program("heat")).args(self.heat_options(steps))
+    }
+
+    /// Its arguments.
+    pub fn heat_options(&self, steps: u64) -> Vec<OsString> {
         let options = format!("{PROBLEM} --steps {steps} --format {} --dir", self.format);
-        Job::new(program("heat")).words(&options).arg(self.path("run"))
+        options.split(' ').map(OsString::from).chain([self.path("run").into()]).collect()
     }
 
     /// `launcher`, with whatever a killed MPI leaves behind kept in here.

@@ -202,6 +202,21 @@ def series_lists_and_functions(play, ranks):
                 assert np.isnan(data.point[step, count:]).all()
 
 
+def combined_by_many(play, ranks):
+    own = np.random.default_rng(3).integers(-9, 9, (ranks, 300_000))
+    script = Script(ranks)
+    os.mkdir("npy")
+    script.open("npy")
+    for how in ["Sum", "Min"]:
+        script.declare(how, "i8", script.everywhere([300_000]), {"Combined": how})
+    for how in ["Sum", "Min"]:
+        script.write(how, 1, list(own))
+    script.call("Close")
+    play(script)
+    same(np.load("npy/Sum-000001.npy"), own.sum(0))
+    same(np.load("npy/Min-000001.npy"), own.min(0))
+
+
 def many_variables(play, ranks):
     script, names = Script(ranks), [f"v{number}" for number in range(4100)]
     script.open("many.h5")

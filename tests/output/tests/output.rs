@@ -46,6 +46,11 @@ fn series_lists_and_functions_do_not_depend_on_the_servers() {
 }
 
 #[test]
+fn more_servers_than_one_hears_from_combine_their_values() {
+    play("combined_by_many", 11, "", 11);
+}
+
+#[test]
 fn a_file_takes_thousands_of_variables() {
     play("many_variables", 1, "", 1);
 }

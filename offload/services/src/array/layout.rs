@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// HDF5 allows 32, and time takes one.
-const MAX_AXES: usize = 31;
+pub(crate) const MAX_AXES: usize = 31;
 /// Keeps all arithmetic on bytes far from overflow.
 const MAX_ELEMENTS: usize = 1 << 52;
 
@@ -166,7 +166,7 @@ impl Layout {
     }
 
     /// Whether memory has elements that do not belong to the part.
-    pub fn has_ghosts(&self) -> bool {
+    pub(crate) fn has_ghosts(&self) -> bool {
         self.ghosts.iter().any(|layers| *layers != [0; 2])
             || matches!(&self.part, Part::Indices { list, .. } if list.contains(&Self::GHOST))
     }
@@ -196,7 +196,7 @@ impl Order {
     }
 
     /// For each axis of an array of `shape`, the elements from one index to the next.
-    pub fn strides(self, shape: &[usize]) -> Vec<usize> {
+    pub(crate) fn strides(self, shape: &[usize]) -> Vec<usize> {
         let mut strides = self.slowest_first(shape);
         strides.iter_mut().rev().fold(1, |stride, length| stride * std::mem::replace(length, stride));
         self.slowest_first(&strides)

@@ -20,11 +20,18 @@ pub enum Fault {
     /// The data may be fine, so passing it over would throw work away.
     #[error("{0}")]
     Fatal(String),
+    /// A client is out of reach, which says nothing about the next launch.
+    #[error("{0}")]
+    Interrupted(String),
 }
 
 impl Fault {
     pub fn damaged(path: &Path, how: impl Display) -> Self {
         Self::Damage(format!("{} {how}", path.display()))
+    }
+
+    pub fn interrupted(error: Error) -> Self {
+        Self::Interrupted(error.to_string())
     }
 
     /// For `map_err`.
@@ -52,9 +59,13 @@ impl From<AnyError> for Fault {
     }
 }
 
-/// Fails on all servers if `outcome` is a fault on any, and fatally if one is.
+/// Fails on all servers if `outcome` is a fault on any, with the gravest.
 pub fn agree<T>(team: Team, outcome: Result<T>) -> Result<T> {
-    let gravity = |fault: &Fault| if matches!(fault, Fault::Fatal(_)) { 2 } else { 1 };
+    let gravity = |fault: &Fault| match fault {
+        Fault::Damage(_) => 1,
+        Fault::Interrupted(_) => 2,
+        Fault::Fatal(_) => 3,
+    };
     let own = outcome.as_ref().err();
     match team.max([own.map_or(0, gravity)]) {
         [0] => outcome,

@@ -23,10 +23,16 @@ const SILENCE: Duration = Duration::from_secs(6);
 const DYING: Duration = Duration::from_secs(2);
 const GLANCE: Duration = Duration::from_millis(20);
 
-pub struct Lock {
+/// One job's claim to a directory.
+#[derive(Clone)]
+pub struct Tenure {
     path: PathBuf,
-    file: File,
     holder: String,
+}
+
+pub struct Lock {
+    pub tenure: Tenure,
+    file: File,
     heart: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
@@ -64,27 +70,30 @@ impl Lock {
         let holder = format!("process {} on {}\n{kernel}\n", std::process::id(), host.display());
         // On a full disk this fails, and `flock` alone must do: a restore needs no space.
         let _ = file.set_len(0).and_then(|()| beat(&file, &holder, 0));
-        let mut lock = Self { path, file, holder, heart: None };
+        let mut lock = Self { tenure: Tenure { path, holder }, file, heart: None };
         lock.heart = Some(lock.start_heart().map_err(Error::system("start a thread"))?);
         Ok(lock)
     }
 
     fn start_heart(&self) -> std::io::Result<(Sender<()>, JoinHandle<()>)> {
-        let (file, path, holder) = (self.file.try_clone()?, self.path.clone(), self.holder.clone());
+        let (file, tenure) = (self.file.try_clone()?, self.tenure.clone());
         let (stop, stopped) = mpsc::channel();
         let heart = fatnode_node::thread::spawn("fatnode-lock", move || {
             let mut count = 0;
-            while stopped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) && !is_taken_over(&path, &holder) {
+            while stopped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) && tenure.check().is_ok() {
                 count += 1;
-                let _ = beat(&file, &holder, count);
+                let _ = beat(&file, &tenure.holder, count);
             }
         });
         Ok((stop, heart?))
     }
+}
 
+impl Tenure {
     /// Fails if another job has taken this one for dead, as it may have while this one was suspended.
     pub fn check(&self) -> Result<()> {
-        if is_taken_over(&self.path, &self.holder) {
+        let now = read(&self.path);
+        if now.starts_with("process") && !now.starts_with(&self.holder) {
             return Err(Fault::Fatal(format!("another job has taken over {}", self.path.display())));
         }
         Ok(())
@@ -97,7 +106,7 @@ impl Drop for Lock {
             drop(stop);
             let _ = heart.join();
         }
-        if self.check().is_ok() {
+        if self.tenure.check().is_ok() {
             let _ = self.file.set_len(0);
         }
     }
@@ -105,11 +114,6 @@ impl Drop for Lock {
 
 fn beat(file: &File, holder: &str, count: u64) -> std::io::Result<()> {
     file.write_all_at(format!("{holder}{count}\n").as_bytes(), 0).and_then(|()| file.sync_data())
-}
-
-fn is_taken_over(path: &Path, holder: &str) -> bool {
-    let now = read(path);
-    now.starts_with("process") && !now.starts_with(holder)
 }
 
 /// Opening anew is what makes NFS look at the server.
@@ -136,7 +140,7 @@ mod tests {
             assert!(second.join().unwrap().unwrap().to_string().contains("process 7 on node9"));
         });
         let successor = Lock::take(directory.path()).unwrap();
-        assert_eq!(successor.check(), Ok(()));
-        assert!(is_taken_over(&successor.path, elsewhere));
+        assert_eq!(successor.tenure.check(), Ok(()));
+        assert!(Tenure { holder: elsewhere.into(), ..successor.tenure.clone() }.check().is_err());
     }
 }

@@ -6,7 +6,9 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::fault::{Fault, Result};
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+
+use super::fault::{Fault, Result, tolerate};
 use super::format::{Fragment, Id, Location, Manifest, Reader, Run, digest, record};
 use crate::durable::{self, cannot};
 
@@ -19,28 +21,48 @@ const DISCARDED: &str = ".discarded";
 #[derive(Debug, Clone, PartialEq)]
 pub struct Store {
     pub root: PathBuf,
+    /// Whether it is for this user alone, as local disks are everybody's.
+    is_private: bool,
 }
 
 impl Store {
     /// Where below `local_dir` a run's checkpoints are. A copy of its shared directory is another run.
     pub fn local(local_dir: &Path, shared: &Store, run: u64) -> Self {
         let (user, key) = (nix::unistd::geteuid(), digest(&(&shared.root, run)));
-        Self { root: local_dir.join(format!("fatnode-{user}-{key:016x}")) }
+        Self { root: local_dir.join(format!("fatnode-{user}-{key:016x}")), is_private: true }
+    }
+
+    pub fn shared(root: PathBuf) -> Self {
+        Self { root, is_private: false }
     }
 
     /// A directory that must exist, by the one name that all who use it have for it.
     pub fn existing(directory: &Path) -> Result<Self> {
-        Ok(Self { root: directory.canonicalize().map_err(cannot("open the checkpoint directory", directory))? })
+        Ok(Self::shared(directory.canonicalize().map_err(cannot("open the checkpoint directory", directory))?))
     }
 
-    /// Creates the root for this user alone, as local disks are everybody's.
+    /// Creates the root of a local store.
     pub fn create_private(&self) -> Result<()> {
-        create_directory(durable::directory(&self.root), 0o777)?;
         create_directory(&self.root, 0o700)?;
-        let found = self.root.symlink_metadata().map_err(cannot("use", &self.root))?;
-        if !found.is_dir() || found.uid() != nix::unistd::geteuid().as_raw() {
-            return Err(Fault::Fatal(format!("{} is not a directory of this user", self.root.display())));
+        self.check_owner()
+    }
+
+    /// Fails if something else than a directory of this user has the root's name.
+    pub fn check_owner(&self) -> Result<()> {
+        match self.root.symlink_metadata() {
+            Ok(found) if !found.is_dir() || found.uid() != nix::unistd::geteuid().as_raw() => {
+                Err(Fault::Fatal(format!("{} is not a directory of this user", self.root.display())))
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// Gives the root back, and everything in it that is `unwanted` if that takes the node's memory.
+    pub fn vacate(&self, unwanted: impl Fn(Id) -> bool) -> Result<()> {
+        if statfs(&self.root).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC) {
+            self.discard(unwanted)?;
+        }
+        let _ = fs::remove_dir(&self.root);
         Ok(())
     }
 
@@ -65,6 +87,23 @@ impl Store {
         Location { path: self.root.join(&name), name }
     }
 
+    /// The run file, or what the manifests say in its place.
+    pub fn read_run(&self, notes: &mut Vec<String>) -> Result<Run> {
+        if let Some(run) = tolerate(record::read(&self.run_file()), notes)? {
+            return Ok(run);
+        }
+        let mut run = None;
+        for id in self.ids()?.into_iter().rev().filter(|&id| self.has_manifest(id)) {
+            if let Some(manifest) = tolerate(self.manifest(id), notes)? {
+                run.get_or_insert(Run { id: manifest.run, has_committed: true, ..Run::default() }).whole.push(id);
+            }
+        }
+        run.ok_or_else(|| {
+            let (notes, root) = (notes.join("; "), self.root.display());
+            Fault::Fatal(format!("no checkpoint can be found, because {notes}; to start afresh, remove {root}"))
+        })
+    }
+
     pub fn write_run(&self, run: &Run) -> Result<()> {
         let is_there = record::read(&self.run_file()).is_ok_and(|stored: Run| stored == *run);
         if is_there { Ok(()) } else { record::write(&self.run_file(), run) }
@@ -85,11 +124,15 @@ impl Store {
     }
 
     pub fn manifest(&self, id: Id) -> Result<Manifest> {
-        record::read(&self.file(id, MANIFEST))
+        Manifest::read(&self.file(id, MANIFEST))
     }
 
     /// Creates the checkpoint's directory.
     pub fn prepare(&self, id: Id) -> Result<()> {
+        // A cleaner may have removed the root.
+        if self.is_private {
+            self.create_private()?;
+        }
         create_directory(&self.directory(id), 0o777)
     }
 

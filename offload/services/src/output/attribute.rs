@@ -93,3 +93,16 @@ pub fn check_name(name: &str) -> Result<(), String> {
          or final space, and has at most {MAX_NAME} bytes"
     ))
 }
+
+/// A name that is allowed and like `text`, with room for a few more characters.
+pub fn nearest_name(text: &str) -> String {
+    let mut name = text.trim_end().replace(|c: char| c == '/' || c.is_control(), "_");
+    if !name.starts_with(|first: char| first.is_alphanumeric() || first == '_') {
+        name.insert(0, '_');
+    }
+    // The end has the rank.
+    while name.len() > MAX_NAME - 20 {
+        name.remove(name.char_indices().nth(20).map_or(0, |(at, _)| at));
+    }
+    name
+}

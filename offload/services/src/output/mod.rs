@@ -25,7 +25,7 @@ use serde::de::DeserializeOwned;
 
 pub use attribute::Value;
 pub use client::{Declared, Output};
-pub use export::{Whole, export};
+pub(crate) use export::{Whole, export};
 pub use function::Function;
 pub use read::{Found, Prefetched, Source};
 pub use target::{Existing, Target};

@@ -101,7 +101,7 @@ impl Sink for Directory {
 }
 
 /// Collective. Makes each array the synced, partial file of its path.
-pub fn write_files(team: Team, arrays: &[Array], paths: &[PathBuf], scratch: &mut Vec<u8>) -> AnyResult<()> {
+fn write_files(team: Team, arrays: &[Array], paths: &[PathBuf], scratch: &mut Vec<u8>) -> AnyResult<()> {
     let headers: Vec<_> = arrays.iter().map(header).collect();
     let tiling = |(array, header): (&Array, &Vec<u8>)| {
         let size = array.description.element.size();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attribute::{Attributes, Value, check_name};
 use super::function::{Function, Stage};
-use crate::array::{Element, ElementType, Layout, Order};
+use crate::array::{Element, ElementType, Layout, MAX_AXES, Order};
 
 const MAX_ITEM: usize = 1 << 20;
 
@@ -151,6 +151,7 @@ impl Description {
         dimensions.iter().try_for_each(|name| check_name(name))?;
         let is_element = |value: &Value| matches!(value, Value::Numbers(element, bytes) if (*element, bytes.len()) == (self.element, element.size()));
         Err(match self {
+            _ if axes > MAX_AXES => format!("it has more than {MAX_AXES} axes"),
             _ if dimensions.len() != axes => format!("it has {axes} axes, but names for {}", dimensions.len()),
             Self { fill: Some(fill), .. } if !is_element(fill) => {
                 format!("its fill value must be one {}", self.element)

@@ -5,7 +5,7 @@ use std::fs;
 use fastrand::Rng;
 use fatnode_checkpoint_tests::site::{STEPS, Site, Victim};
 use fatnode_checkpoint_tests::tree::Tree;
-use fatnode_tests::{Job, eventually};
+use fatnode_tests::{Job, eventually, program};
 use nix::sys::signal::Signal;
 
 const ENDLESS: u64 = 1 << 50;
@@ -123,4 +123,31 @@ fn the_launcher_rescues_before_it_gives_up() {
     assert_eq!(job.wait().failed_with("rescued step").code, 137);
     assert_eq!(site.steps().last().copied(), site.newest("manifest"));
     site.tool("verify").run().succeeded();
+}
+
+#[test]
+fn a_refused_restart_does_not_call_off_the_rescue_which_then_frees_the_memory() {
+    let (site, memory) = (Site::default(), tempfile::tempdir_in("/dev/shm").unwrap());
+    std::os::unix::fs::symlink(&memory, site.path("disks")).unwrap();
+    let options = format!("-n 1 --restarts 1 --global-every 1000000 --local-dir {}", site.path("disks").display());
+    let job =
+        site.run(&options).args(["sh", "-c", r#"mkdir "$0" && exec "$@"; exec "$@" --size 9"#]).arg(site.path("once"));
+    let mut job = job.command_of(&site.heat(ENDLESS)).words("--output none").spawn();
+    eventually("it saves", || site.newest("manifest") > Some(12));
+    assert!(Victim::Client.kill(&job, &mut Rng::with_seed(0)));
+    job.wait().failed_with("does not match the program").failed_with("rescued step");
+    assert!(site.steps().last() > Some(&12) && fs::read_dir(&memory).unwrap().count() == 0);
+}
+
+#[test]
+fn members_of_an_ensemble_that_stop_at_a_checkpoint_run_again() {
+    let site = Site::default();
+    let ensemble = || {
+        let job = site.tidy(Job::new(program("fatnode"))).words("colocate --oversubscribe --out").arg(site.path("out"));
+        let job = job.words("--count 2 --dir").arg(site.path("member-{index}")).arg(program("heat"));
+        job.words("--size 8 --steps 1000000000000 --output none --checkpoint-every auto").env("FATNODE_TIME_LIMIT", "1")
+    };
+    for _ in 0..2 {
+        assert_eq!(ensemble().run().failed_with("2 members to run").code, 75);
+    }
 }

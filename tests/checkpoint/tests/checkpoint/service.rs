@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fatnode_checkpoint_tests::tree::Tree;
-use fatnode_tests::{Job, mpiexec};
+use fatnode_tests::{Job, mpiexec, program};
 use tempfile::TempDir;
 
 fn cases(ranks: usize, directory: &TempDir, cases: &str) -> Job {
@@ -61,6 +61,11 @@ fn chains_are_bounded_and_ranks_agree_on_when_to_save_and_stop() {
 }
 
 #[test]
+fn a_failed_save_that_the_program_never_hears_of_fails_the_job() {
+    cases(2, &tempfile::tempdir().unwrap(), "unheard").run().failed_with("the ranks give different steps");
+}
+
+#[test]
 fn a_checkpoint_of_format_1_still_opens_and_exports() {
     let directory = tempfile::tempdir().unwrap();
     let disks = directory.path().join("disks");
@@ -69,5 +74,11 @@ fn a_checkpoint_of_format_1_still_opens_and_exports() {
     let check = "import numpy as n; a = n.arange(6000.).reshape(2, 3000); a[:, :9] += .25
 assert (n.load('field.npy') == a).all() and list(n.load('own.rank1.npy')) == [1, 1] and n.load('time.npy') == 1
 assert n.load('file.rank0.npy').tobytes() == b'file 0 at 1'";
+    Job::new("/usr/bin/python3").args(["-c", check]).with(|it| it.current_dir(&disks)).run().succeeded();
+
+    let export =
+        Job::new(program("fatnode")).words("checkpoint export").args([disks.join("shared"), disks.join("all.h5")]);
+    export.run().succeeded();
+    let check = "import h5py; assert h5py.File('all.h5')['time_'][0] == 2";
     Job::new("/usr/bin/python3").args(["-c", check]).with(|it| it.current_dir(&disks)).run().succeeded();
 }

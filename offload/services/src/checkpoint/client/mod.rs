@@ -47,8 +47,8 @@ pub struct Checkpoints {
     /// Why the checkpoint that is being added to cannot be saved.
     spoiled: Option<Error>,
     saving: VecDeque<(Instant, Request<Receipt>)>,
-    /// Of a save that has ended, until the program is told.
-    failure: Option<Error>,
+    /// Saves that have failed, until the program is told. If it never is, they fail the job.
+    failed: Vec<Request<Receipt>>,
     schedule: Schedule,
 }
 
@@ -72,7 +72,7 @@ impl Service {
             lent: Vec::new(),
             spoiled: None,
             saving: VecDeque::new(),
-            failure: None,
+            failed: Vec::new(),
         })
     }
 }
@@ -145,18 +145,23 @@ impl Checkpoints {
         self.saving.push_back((start, self.caller.start(&self.service.commit, &commit, ())?));
         self.schedule.stalled(handed);
         self.schedule.saved();
-        own.or_else(|| self.failure.take()).map_or(Ok(()), Err)
+        own.map_or_else(|| self.tell_failure(), Err)
     }
 
     /// Takes in the saves that have ended, and waits until no more than `left` have not.
     fn collect(&mut self, left: usize) {
         while self.saving.front().is_some_and(|(_, request)| self.saving.len() > left || request.test()) {
-            if let Err(error) =
-                self.saving.pop_front().expect("just seen").1.wait().map(|it| self.schedule.flushed(it.flush))
-            {
-                self.failure.get_or_insert(error);
+            let (_, request) = self.saving.pop_front().expect("just seen");
+            if request.will_fail() {
+                self.failed.push(request);
+            } else if let Ok(receipt) = request.wait() {
+                self.schedule.flushed(receipt.flush);
             }
         }
+    }
+
+    fn tell_failure(&mut self) -> Result<()> {
+        self.failed.drain(..).map(|request| request.wait().map(drop)).fold(Ok(()), Result::and)
     }
 
     /// Waits until the program may change or free the borrowed region `name`.
@@ -180,7 +185,7 @@ impl Checkpoints {
     /// Waits until all saves count: they are durable at their level, with their redundancy.
     pub fn wait(&mut self) -> Result<()> {
         self.collect(0);
-        self.failure.take().map_or(Ok(()), Err)
+        self.tell_failure()
     }
 
     /// Like [`wait`](Self::wait), and until the newest is in the shared directory.

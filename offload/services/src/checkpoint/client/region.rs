@@ -66,24 +66,6 @@ impl<'a> Region<'a> {
     }
 }
 
-impl Description {
-    /// Whether it makes sense for a region of so many `bytes`.
-    pub(super) fn check(&self, bytes: usize) -> Result<(), String> {
-        let Self { name, element, .. } = self;
-        let elements = self.layout().map(Layout::check).transpose().map_err(|why| format!("region `{name}`: {why}"))?;
-        match elements {
-            _ if name.is_empty() => Err("a region needs a name".into()),
-            Some(elements) if elements * element.size() != bytes => {
-                Err(format!("region `{name}` has {bytes} bytes, but its layout has {elements} values of {element}"))
-            }
-            None if !bytes.is_multiple_of(element.size()) => {
-                Err(format!("region `{name}` has {bytes} bytes, which is no whole number of {element}"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
 /// What a restore would bring to this rank.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Saved {

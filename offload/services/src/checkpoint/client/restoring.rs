@@ -7,7 +7,8 @@ use fatnode_offload_core::{Error, Result};
 
 use super::region::Contents;
 use super::{Checkpoints, Region, Saved};
-use crate::checkpoint::restore::Want;
+use crate::checkpoint::restore::{Offer, Want};
+use crate::checkpoint::server::{Ask, Restored};
 use crate::checkpoint::store::create_directory;
 use crate::durable;
 use crate::team::Team;
@@ -47,26 +48,52 @@ impl Checkpoints {
                 }
             };
             description.check(bytes.len())?;
-            let want = Want { description: description.clone(), bytes: bytes.len() };
-            // Another decomposition leaves an array's ghost cells as they are.
-            Ok((
-                want,
-                if description.layout().is_some() { Segment::update_slice(bytes) } else { Segment::fill_slice(bytes) },
-            ))
+            let place = Place { is_array: description.layout().is_some(), is_filled: false, bytes };
+            Ok((Want { description: description.clone(), bytes: place.bytes.len() }, place))
         });
-        let (wants, segments) = match prepared.collect::<Result<(Vec<_>, Vec<_>), _>>() {
-            Ok((wants, segments)) => (Ok(wants), segments),
+        let (ask, places) = match prepared.collect::<Result<(Vec<_>, Vec<_>), _>>() {
+            Ok((wants, places)) => (Ok(Ask { wants, is_near: self.caller.is_home_near() }), places),
             Err(failure) => (Err(failure), Vec::new()),
         };
-        let step = self.caller.scope(|scope| scope.start(&self.service.restore, &wants, segments)?.wait())?;
+        let step = self.fill(&ask, places)?;
         if step.is_some() {
             let written = files.iter().try_for_each(|(path, bytes)| {
                 create_directory(durable::directory(path), 0o777)?;
-                Ok(durable::write(path, bytes)?)
+                Ok(durable::write_among_others(path, bytes)?)
             });
             team.agree(written).map_err(|error| Error::Usage(error.to_string()))?;
         }
         self.schedule.restart();
         Ok(step)
     }
+
+    fn fill(&self, ask: &Result<Ask, String>, mut places: Vec<Place>) -> Result<Option<u64>> {
+        let offer = self.caller.start(&self.service.offer, ask, ())?.wait()?;
+        // Whatever goes wrong here, the server meets too, and knows what to do about it.
+        let mut has_read = offer.is_some_and(|Offer { wants, excerpt }| {
+            wants.iter().for_each(|&want| places[want].is_filled = true);
+            let mut bytes: Vec<_> = places.iter_mut().map(|place| &mut *place.bytes).collect();
+            excerpt.read(wants.iter().map(|&want| std::mem::take(&mut bytes[want]))).is_ok()
+        });
+        loop {
+            let segments = places.iter_mut().map(|place| match place {
+                Place { is_filled: true, .. } if has_read => Segment::fill_slice::<u8>(&mut []),
+                // Another decomposition leaves an array's ghost cells as they are.
+                Place { is_array: true, bytes, .. } => Segment::update_slice(bytes),
+                Place { bytes, .. } => Segment::fill_slice(bytes),
+            });
+            let segments: Vec<_> = segments.collect();
+            match self.caller.scope(|scope| scope.start(&self.service.restore, &has_read, segments)?.wait())? {
+                Restored::Step(step) => return Ok(step),
+                Restored::NotYet => has_read = false,
+            }
+        }
+    }
+}
+
+/// The memory of a region.
+struct Place<'a> {
+    bytes: &'a mut [u8],
+    is_array: bool,
+    is_filled: bool,
 }

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use fatnode_node::checkpoint::Event;
 use fatnode_node::records::Record;
 use fatnode_node::settings;
+use fatnode_node::time::since_1970;
 use fatnode_offload_core::Result;
 use fatnode_offload_mpi::Comm;
 
 use super::ballot::Ballot;
 use crate::checkpoint::Options;
 use crate::checkpoint::daly::Costs;
-use crate::checkpoint::server::since_1970;
 
 /// The time between ballots that is aimed for, in seconds.
 const PERIOD: f64 = 0.02;

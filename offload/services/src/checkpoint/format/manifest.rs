@@ -6,7 +6,11 @@ use std::path::PathBuf;
 use fatnode_node::checkpoint::Origin;
 use serde::{Deserialize, Serialize};
 
-use super::Id;
+use super::{Id, Location, record};
+use crate::checkpoint::fault::{Fault, Result};
+
+const MOST_MEMBERS: usize = 256;
+const YEAR_10000: u64 = 253_402_300_800;
 
 /// Written once all of a checkpoint is durable. One readable copy makes the checkpoint count.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,6 +51,23 @@ pub struct Member {
 }
 
 impl Manifest {
+    /// Fails unless a server could have written it.
+    pub fn read(location: &Location) -> Result<Self> {
+        let manifest: Self = record::read(location)?;
+        let is_part =
+            |part: &PartInfo| part.bytes < 1 << 60 && part.ranks.iter().all(|ranks| ranks.end <= i32::MAX as usize);
+        let is_set = |Set { losses, members }: &Set| {
+            (1..members.len()).contains(losses)
+                && members.len() <= MOST_MEMBERS
+                && members.iter().all(|member| member.server < manifest.parts.len())
+        };
+        let are_parts = !manifest.parts.is_empty() && manifest.parts.iter().all(is_part);
+        if are_parts && manifest.sets.iter().all(is_set) && manifest.time < YEAR_10000 && manifest.number < u64::MAX {
+            return Ok(manifest);
+        }
+        Err(Fault::damaged(&location.path, "makes no sense"))
+    }
+
     /// How many ranks have saved it.
     pub fn ranks(&self) -> usize {
         self.parts.iter().flat_map(|part| &part.ranks).map(Range::len).sum()
@@ -83,5 +104,39 @@ impl Run {
         self.whole.extend(ids);
         self.whole.sort();
         self.whole.dedup();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::checkpoint::format::Fragment;
+    use crate::checkpoint::parity::Plan;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// A checksum keeps damage from getting this far, so these are sealed anew.
+        #[test]
+        fn any_manifest_that_is_accepted_can_be_planned_with(changes in vec(vec((any::<Index>(), any::<u8>()), 1..4), 10)) {
+            let (id, file) = (Id { serial: 1, step: 2, kept: false }, tempfile::NamedTempFile::new()?);
+            let parts = (0..3).map(|part| PartInfo { bytes: 5000, ranks: std::iter::once(part..part + 1).collect() }).collect();
+            let set = Set { losses: 1, members: (0..3).map(|server| Member { server, is_protected: true }).collect() };
+            let manifest = Manifest { id, run: 3, number: 4, time: 5, bases: vec![id], parts, sets: vec![set] };
+            for changes in changes {
+                let mut bytes = postcard::to_stdvec(&manifest).unwrap();
+                changes.into_iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = byte);
+                let Ok(changed) = postcard::from_bytes::<Manifest>(&bytes) else { continue };
+                std::fs::write(&file, record::seal("manifest", &changed))?;
+                let Ok(found) = Manifest::read(&Location { path: file.path().into(), name: "manifest".into() }) else { continue };
+                prop_assert!(found.part_of(0).is_none() || found.ranks() > 0);
+                let _ = Plan::new(&found, &[(Fragment::Part(1), 0)].into(), &[(Fragment::Part(0), 0)].into(), 0);
+            }
+        }
     }
 }

@@ -7,14 +7,23 @@ mod reader;
 pub mod record;
 mod writer;
 
+use std::fs::File;
+
 use serde::{Deserialize, Serialize};
 
 pub use manifest::{Manifest, Member, PartInfo, Run, Set};
 pub use names::{Fragment, Id, Location};
-pub use reader::Reader;
+pub use reader::{Excerpt, Reader};
 pub use writer::{Encoding, Fingerprints, Writer};
 
-use crate::array::{ElementType, Layout};
+use super::fault::{Fault, Result};
+use crate::array::{ElementType, Layout, Order};
+
+/// A block is hashed and written, or read and hashed, while it is in the core's cache.
+const BLOCK: usize = 256 << 10;
+/// For differential chains. A change of 64 KiB then costs an eighth more on average.
+const FINE_BLOCK: usize = 8 << 10;
+const MAX_NAME: usize = 4096;
 
 /// What a region is, apart from its contents.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +54,29 @@ impl Description {
     pub fn layout(&self) -> Option<&Layout> {
         if let Kind::Array(layout) = &self.kind { Some(layout) } else { None }
     }
+
+    /// What all ranks have in common, unless it is private.
+    pub fn outline(&self) -> (&str, ElementType, Option<(&[usize], Order)>) {
+        (&self.name, self.element, self.layout().map(|layout| (&layout.shape[..], layout.order)))
+    }
+
+    /// Whether it makes sense for a region of so many `bytes`.
+    pub fn check(&self, bytes: usize) -> Result<(), String> {
+        let Self { name, element, .. } = self;
+        let elements = self.layout().map(Layout::check).transpose().map_err(|why| format!("region `{name}`: {why}"))?;
+        match elements {
+            _ if !(1..=MAX_NAME).contains(&name.len()) => {
+                Err(format!("a region needs a name, of up to {MAX_NAME} bytes"))
+            }
+            Some(elements) if elements * element.size() != bytes => {
+                Err(format!("region `{name}` has {bytes} bytes, but its layout has {elements} values of {element}"))
+            }
+            None if !bytes.is_multiple_of(element.size()) => {
+                Err(format!("region `{name}` has {bytes} bytes, which is no whole number of {element}"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// One region of one rank.
@@ -56,6 +88,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn key(&self) -> (usize, &str) {
+        (self.rank, &self.description.name)
+    }
+
     /// Its size, or that of the whole array.
     pub fn global_bytes(&self) -> usize {
         self.description.layout().map_or(self.bytes, |layout| layout.elements() * self.description.element.size())
@@ -67,6 +103,29 @@ impl Entry {
 struct Index {
     block_bytes: usize,
     entries: Vec<(Entry, Vec<Block>)>,
+}
+
+impl Index {
+    /// Fails unless a writer could have made it.
+    fn open(location: &Location) -> Result<(File, Self)> {
+        let (file, index, data_bytes) = record::open::<Self>(location)?;
+        let is_sound = |(entry, blocks): &(Entry, Vec<Block>)| {
+            let (count, sizes) = (entry.bytes.div_ceil(index.block_bytes), 1..=index.block_bytes);
+            entry.description.check(entry.bytes).is_ok()
+                && blocks.iter().all(|block| block.number < count && sizes.contains(&block.stored_bytes))
+        };
+        if [BLOCK, FINE_BLOCK].contains(&index.block_bytes)
+            && index.entries.iter().all(is_sound)
+            && index.blocks().map(|block| block.stored_bytes as u64).sum::<u64>() == data_bytes
+        {
+            return Ok((file, index));
+        }
+        Err(Fault::damaged(&location.path, "does not fit its index"))
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.entries.iter().flat_map(|(_, blocks)| blocks)
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

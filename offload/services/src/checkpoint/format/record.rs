@@ -1,6 +1,8 @@
 //! The checksummed, versioned record that every file ends in.
 
 use std::fs::File;
+use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use serde::Serialize;
@@ -15,11 +17,25 @@ const VERSION: u64 = 1;
 const MAGIC: &[u8; 8] = b"fatnode\0";
 /// The body's length, the version, the magic and the checksum.
 const TRAILER: usize = 40;
-/// Keeps a damaged length from being believed.
-const MAX_BODY: u64 = 1 << 34;
+/// A longer record is checked before it gets memory, as its length may be damaged.
+const LONG: usize = 16 << 20;
 
 fn checksum(name: &str, bytes: &[u8]) -> Hash {
-    XxHash3_128::oneshot_with_seed(XxHash3_128::oneshot(name.as_bytes()) as u64, bytes).to_le_bytes()
+    XxHash3_128::oneshot_with_seed(seed(name), bytes).to_le_bytes()
+}
+
+fn seed(name: &str) -> u64 {
+    XxHash3_128::oneshot(name.as_bytes()) as u64
+}
+
+fn checksum_in_pieces(name: &str, file: &File, bytes: Range<u64>) -> io::Result<Hash> {
+    let (mut hasher, mut room) = (XxHash3_128::with_seed(seed(name)), vec![0; LONG]);
+    for start in bytes.clone().step_by(LONG) {
+        let piece = &mut room[..LONG.min((bytes.end - start) as usize)];
+        file.read_exact_at(piece, start)?;
+        hasher.write(piece);
+    }
+    Ok(hasher.finish_128().to_le_bytes())
 }
 
 pub fn seal(name: &str, value: &impl Serialize) -> Vec<u8> {
@@ -34,27 +50,36 @@ fn seal_as(version: u64, name: &str, value: &impl Serialize) -> Vec<u8> {
 }
 
 /// The open file, its record, and how many bytes precede that.
-pub fn open<T: DeserializeOwned>(Location { path, name }: &Location) -> Result<(File, T, u64)> {
+pub fn open<T: DeserializeOwned>(location: &Location) -> Result<(File, T, u64)> {
+    let (file, body, start) = open_sealed(location)?;
+    let value = postcard::from_bytes(&body).map_err(|_| Fault::damaged(&location.path, "makes no sense"))?;
+    Ok((file, value, start))
+}
+
+/// The same with the record checked, but not decoded.
+pub fn open_sealed(Location { path, name }: &Location) -> Result<(File, Vec<u8>, u64)> {
     let file = File::open(path).map_err(Fault::reading(path))?;
     let len = file.metadata().map_err(Fault::reading(path))?.len();
     let mut trailer = [[0; 8]; TRAILER / 8];
     file.read_exact_at(trailer.as_flattened_mut(), len.saturating_sub(TRAILER as u64)).map_err(Fault::reading(path))?;
     let [body, version] = [trailer[0], trailer[1]].map(u64::from_le_bytes);
-    if trailer[2] != *MAGIC || body > MAX_BODY.min(len.saturating_sub(TRAILER as u64)) {
+    if trailer[2] != *MAGIC || body > len.saturating_sub(TRAILER as u64) {
         return Err(Fault::damaged(path, "is cut short, or damaged at its end"));
     }
-    let mut bytes = vec![0; body as usize + TRAILER];
-    let start = len - bytes.len() as u64;
+    let (start, sum) = (len - body - TRAILER as u64, trailer[3..].as_flattened());
+    let (sealed, mismatch) = (start..len - sum.len() as u64, || Fault::damaged(path, "fails its checksum"));
+    if body > LONG as u64 && checksum_in_pieces(name, &file, sealed.clone()).map_err(Fault::reading(path))? != sum {
+        return Err(mismatch());
+    }
+    let mut bytes = vec![0; (sealed.end - start) as usize];
     file.read_exact_at(&mut bytes, start).map_err(Fault::reading(path))?;
-    let (sealed, sum) = bytes.split_last_chunk().expect("it has the trailer");
-    if checksum(name, sealed) != *sum {
-        return Err(Fault::damaged(path, "fails its checksum"));
+    if checksum(name, &bytes) != sum {
+        return Err(mismatch());
     } else if version != VERSION {
         let path = path.display();
         return Err(Fault::Fatal(format!("{path} has format {version}, and this fatnode reads only format {VERSION}")));
     }
-    let value = postcard::from_bytes(sealed).map_err(|_| Fault::damaged(path, "makes no sense"))?;
-    Ok((file, value, start))
+    Ok((file, bytes, start))
 }
 
 /// Reads a file that is one record.
@@ -91,6 +116,15 @@ mod tests {
             assert!(is_damage(&flipped) && is_damage(&bytes[..bit / 8]), "bit {bit}");
         }
         assert!(is_damage(&seal("manifest", &"some text")));
+    }
+
+    #[test]
+    fn a_long_record_is_checked_alike() {
+        let text = "x".repeat(LONG + 5);
+        let mut bytes = seal("run", &text);
+        assert!(read_back(&bytes) == Ok(text));
+        bytes[LONG] ^= 1;
+        assert!(matches!(read_back(&bytes), Err(Fault::Damage(_))));
     }
 
     #[test]

@@ -4,14 +4,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 
-use super::{Block, Entry, Hash, Index, Location, hash, record, transpose};
+use super::{BLOCK, Block, Entry, FINE_BLOCK, Hash, Index, Location, hash, record, transpose};
 use crate::checkpoint::fault::Result;
 use crate::durable::{self, cannot};
 
-/// A block is hashed and written, or read and hashed, while it is in the core's cache.
-const BLOCK: usize = 256 << 10;
-/// A change of 64 KiB then costs an eighth more on average.
-const FINE_BLOCK: usize = 8 << 10;
 /// The disk works while later blocks are hashed, but small requests slow it down several times.
 const BURST: usize = 16 << 20;
 

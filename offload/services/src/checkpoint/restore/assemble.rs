@@ -14,18 +14,44 @@ use crate::team::Team;
 /// The sound files that this server answers for.
 type Inventory = BTreeMap<(Id, Fragment), Location>;
 
+/// How far to go for a checkpoint.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// Reads only the indexes.
+    Glance,
+    /// Also rebuilds, from files that have just been verified.
+    Rebuild,
+    /// Reads all data before it rebuilds, as parity would spread unseen damage.
+    Verify,
+}
+
+/// A checkpoint whose files are all there.
+pub struct Located {
+    /// Its bases, and then itself.
+    pub chain: Vec<Arc<Manifest>>,
+    holders: Vec<usize>,
+    found: Inventory,
+    counts: [u64; 3],
+}
+
 struct Search<'a> {
     places: &'a Places,
     team: Team<'a>,
-    thorough: bool,
+    effort: Effort,
     notes: &'a mut Vec<String>,
     found: Inventory,
 }
 
 impl Places {
-    /// Only a `thorough` try reads all data, and only that rebuilds: parity would spread unseen damage.
-    pub fn assemble(&self, team: Team, id: Id, thorough: bool, notes: &mut Vec<String>) -> Result<Restorable> {
-        self.assemble_from(team, self.manifest(team, id, notes)?, thorough, notes)
+    pub fn assemble(&self, team: Team, id: Id, effort: Effort, notes: &mut Vec<String>) -> Result<Restorable> {
+        let Located { chain, holders, found, counts } =
+            self.locate(team, self.manifest(team, id, notes)?, effort, notes)?;
+        let held = (0..holders.len()).filter(|&part| holders[part] == team.rank()).map(|part| {
+            let files: Vec<_> = chain.iter().map(|link| found[&(link.id, Fragment::Part(part))].clone()).collect();
+            Ok((part, Held { reader: Reader::open(&files)?, files }))
+        });
+        let held = agree(team, held.collect())?;
+        Ok(Restorable { held, by_name: Default::default(), chain, holders, counts, shared: self.shared.clone() })
     }
 
     fn manifest(&self, team: Team, id: Id, notes: &mut Vec<String>) -> Result<Manifest> {
@@ -34,18 +60,15 @@ impl Places {
         team.first(agree(team, own)?).ok_or_else(|| Fault::Damage(format!("no sound manifest of {id} is left")))
     }
 
-    pub fn assemble_from(
-        &self,
-        team: Team,
-        newest: Manifest,
-        thorough: bool,
-        notes: &mut Vec<String>,
-    ) -> Result<Restorable> {
+    pub fn locate(&self, team: Team, newest: Manifest, effort: Effort, notes: &mut Vec<String>) -> Result<Located> {
         let bases = newest.bases.iter().map(|&base| self.manifest(team, base, notes)).collect::<Result<Vec<_>>>()?;
         let chain: Vec<_> = bases.into_iter().chain([newest]).map(Arc::new).collect();
-        let mut search = Search { places: self, team, thorough, notes, found: Inventory::new() };
+        let mut search = Search { places: self, team, effort, notes, found: Inventory::new() };
         let ids: Vec<_> = chain.iter().map(|link| link.id).collect();
         let parts = chain[0].parts.len();
+        if let Some(misfit) = chain.iter().find(|link| link.parts.len() != parts) {
+            return Err(Fault::Damage(format!("{} does not fit the checkpoints that it builds on", misfit.id)));
+        }
 
         agree(team, search.look_on_node(&ids, |fragment| matches!(fragment, Fragment::Part(part) if part < parts)))?;
         let holders = choose_holders(&team.gather(search.found.keys().map(|(_, part)| *part).collect()), parts);
@@ -56,12 +79,7 @@ impl Places {
         let lost: Vec<_> = files().filter(|file| !search.found.contains_key(file)).collect();
         let counts = [files().count() as u64 - local - lost.len() as u64, local, lost.len() as u64];
         search.rebuild(&chain, &holders, &team.gather(lost).concat())?;
-
-        let held = own.iter().map(|&part| {
-            let files: Vec<_> = ids.iter().map(|&id| search.found[&(id, Fragment::Part(part))].clone()).collect();
-            Ok((part, Held { reader: Reader::open(&files)?, files }))
-        });
-        Ok(Restorable { held: agree(team, held.collect())?, chain, holders, counts, shared: self.shared.clone() })
+        Ok(Located { chain, holders, found: search.found, counts })
     }
 }
 
@@ -85,10 +103,8 @@ impl Search<'_> {
     fn look(&mut self, store: &Store, id: Id, fragment: Fragment) -> Result<()> {
         let location = store.file(id, fragment);
         if !self.found.contains_key(&(id, fragment)) && !matches!(location.path.try_exists(), Ok(false)) {
-            let checked = match self.thorough {
-                true => Reader::verify(&location),
-                false => Reader::open(std::slice::from_ref(&location)).map(drop),
-            };
+            let checked =
+                if self.effort == Effort::Verify { Reader::verify(&location) } else { Reader::glance(&location) };
             self.found.extend(tolerate(checked, self.notes)?.map(|()| ((id, fragment), location)));
         }
         Ok(())
@@ -114,12 +130,16 @@ impl Search<'_> {
     }
 
     fn look_for_parity(&mut self, ids: &[Id]) -> Result<()> {
-        self.look_on_node(ids, |fragment| matches!(fragment, Fragment::Parity { .. }))?;
-        // A rescue may have brought some.
-        for &id in ids {
-            for fragment in self.places.shared.fragments(id)? {
-                if matches!(fragment, Fragment::Parity { set, .. } if set % self.team.size() == self.team.rank()) {
-                    self.look(&self.places.shared, id, fragment)?;
+        let (team, shared) = (self.team, &self.places.shared);
+        let is_parity = |fragment| matches!(fragment, Fragment::Parity { .. });
+        // A rescue may have brought some. One server looks, as that directory has a file for each.
+        let list = |&id: &Id| Ok(shared.fragments(id)?.into_iter().filter(|&it| is_parity(it)).collect());
+        let rescued: Vec<Vec<_>> = team.once(|| ids.iter().map(list).collect())?;
+        self.look_on_node(ids, is_parity)?;
+        for (&id, fragments) in ids.iter().zip(rescued) {
+            for fragment in fragments {
+                if matches!(fragment, Fragment::Parity { set, .. } if set % team.size() == team.rank()) {
+                    self.look(shared, id, fragment)?;
                 }
             }
         }
@@ -131,7 +151,7 @@ impl Search<'_> {
         let beyond_repair =
             |id: Id, part| Fault::Damage(format!("no sound {id}/{part} is left, nor enough to rebuild it"));
         let Some(&(id, part)) = lost.first() else { return Ok(()) };
-        if !self.thorough || !self.places.is_writable {
+        if self.effort == Effort::Glance || !self.places.is_writable {
             return Err(beyond_repair(id, part));
         }
         let team = self.team;

@@ -1,44 +1,104 @@
 //! What a checkpoint has for each rank, and whether that is what the program asks for.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Restorable, Want};
+use super::Restorable;
 use crate::array::ElementType;
-use crate::checkpoint::format::{Entry, Kind};
+use crate::checkpoint::fault::{Fault, Result, agree};
+use crate::checkpoint::format::{Description, Entry, Kind};
 use crate::checkpoint::{Saved, SavedRegion};
 use crate::team::Team;
 
-/// An entry, and where it is.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Listing {
+/// A region to fill. It is the output of its call that has its position.
+#[derive(Serialize, Deserialize)]
+pub struct Want {
+    pub description: Description,
+    pub bytes: usize,
+}
+
+/// A client of this server, and one of its wants.
+pub type Target = (usize, usize);
+
+/// Where an entry is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Source {
     pub part: usize,
     pub index: usize,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listing {
+    pub source: Source,
     pub entry: Entry,
 }
 
-pub struct Catalogue {
+/// How the regions of this server's clients get their contents.
+pub struct Delivery {
+    /// For each client, the wants that are filled as they were saved. They all come from one part.
+    pub(super) verbatim: Vec<Vec<(usize, Source)>>,
+    /// Rank 0's arrays and replicated regions, with those who need them.
+    pub(super) common: Vec<(Listing, Vec<Target>)>,
+}
+
+struct Catalogue {
     /// Rank 0's arrays and replicated regions, which are everybody's.
-    pub common: Vec<Listing>,
+    common: Vec<Listing>,
     /// What each of this server's clients has saved, if the checkpoint has its rank.
-    pub own: Vec<Vec<Listing>>,
+    own: Vec<Vec<Listing>>,
 }
 
 /// How one region gets its contents.
-pub enum Way<'a> {
+enum Way {
     /// As it was saved.
-    Verbatim(&'a Listing),
+    Verbatim(Source),
     /// From this one of the common regions.
     Common(usize),
 }
 
 impl Restorable {
-    pub(super) fn catalogue(&self, team: Team, clients: &[usize]) -> Catalogue {
+    /// Checks that these `clients`, in a job of so many `ranks`, want what there is.
+    pub fn plan(&self, team: Team, clients: &[usize], wants: &[Vec<Want>], ranks: usize) -> Result<Delivery> {
+        let Catalogue { common, own } = self.catalogue(team, clients);
+        let (step, saved_ranks) = (self.manifest().id.step, self.manifest().ranks());
+        let mismatch = |how| Fault::Fatal(format!("the checkpoint of step {step} does not match the program: {how}"));
+        let mut regions = self.entries().map(|(.., entry)| &entry.description);
+        let bound =
+            regions.find(|region| region.is_private() && saved_ranks != ranks).map(|Description { name, .. }| {
+                mismatch(format!(
+                    "it is of {saved_ranks} ranks, not {ranks}, and `{name}` is neither an array nor replicated"
+                ))
+            });
+        agree(team, bound.map_or(Ok(()), Err))?;
+        let matched = clients.iter().zip(wants).zip(&own).map(|((rank, wants), own)| {
+            ways(wants, own, &common).map_err(|how| mismatch(format!("{how} on rank {rank}")))
+        });
+        let matched = agree(team, matched.collect::<Result<Vec<_>>>())?;
+        let common = common.into_iter().map(|listing| (listing, Vec::new())).collect();
+        let mut delivery = Delivery { verbatim: vec![Vec::new(); clients.len()], common };
+        for (client, ways) in matched.into_iter().enumerate() {
+            for (want, way) in ways.into_iter().enumerate() {
+                match way {
+                    Way::Verbatim(source) => delivery.verbatim[client].push((want, source)),
+                    Way::Common(position) => delivery.common[position].1.push((client, want)),
+                }
+            }
+            delivery.verbatim[client].sort_by_key(|&(_, source)| source);
+        }
+        Ok(delivery)
+    }
+
+    fn catalogue(&self, team: Team, clients: &[usize]) -> Catalogue {
         let mut by_rank: HashMap<usize, Vec<Listing>> = HashMap::new();
         for (&part, held) in &self.held {
             for (index, entry) in held.reader.entries.iter().cloned().enumerate() {
-                by_rank.entry(entry.rank).or_default().push(Listing { part, index, entry });
+                by_rank
+                    .entry(entry.rank)
+                    .or_default()
+                    .push(Listing { source: Source { part, index, bytes: entry.bytes }, entry });
             }
         }
         let is_common = |listing: &&Listing| !listing.entry.description.is_private();
@@ -59,12 +119,12 @@ impl Restorable {
             bytes: entry.global_bytes(),
             shape: description.layout().map(|layout| layout.shape.clone()),
         };
+        let saved_ranks = manifest.ranks();
         let saved = |own: &Vec<Listing>| {
-            let private =
-                own.iter().filter(|listing| listing.entry.description.is_private() && manifest.ranks() == ranks);
+            let private = own.iter().filter(|listing| listing.entry.description.is_private() && saved_ranks == ranks);
             Saved {
                 step: manifest.id.step,
-                ranks: manifest.ranks(),
+                ranks: saved_ranks,
                 regions: common.iter().chain(private).map(region).collect(),
             }
         };
@@ -73,11 +133,11 @@ impl Restorable {
 }
 
 /// The way for each of one client's `wants`, or how they differ from what is saved.
-pub fn ways<'a>(wants: &[Want], own: &'a [Listing], common: &'a [Listing]) -> Result<Vec<Way<'a>>, String> {
+fn ways<'a>(wants: &[Want], own: &'a [Listing], common: &'a [Listing]) -> Result<Vec<Way>, String> {
     let name = |listing: &'a Listing| listing.entry.description.name.as_str();
     let own_by_name: HashMap<_, _> = own.iter().map(|listing| (name(listing), listing)).collect();
     let common_by_name: HashMap<_, _> = common.iter().map(name).zip(0..).collect();
-    let mut named = HashSet::new();
+    let mut named = HashSet::with_capacity(wants.len());
     let way = |want: &'_ Want| {
         let wanted = want.description.name.as_str();
         let (own, position) = (own_by_name.get(wanted).copied(), common_by_name.get(wanted).copied());
@@ -90,11 +150,11 @@ pub fn ways<'a>(wants: &[Want], own: &'a [Listing], common: &'a [Listing]) -> Re
         compare(want, &saved.entry)
             .map_err(|(saved, own)| format!("its `{wanted}` has {saved}, the program's {own}"))?;
         Ok(match (own, position) {
-            (Some(own), None) => Way::Verbatim(own),
+            (Some(own), None) => Way::Verbatim(own.source),
             (Some(own), _)
                 if want.description.layout().is_some() && own.entry.description.kind == want.description.kind =>
             {
-                Way::Verbatim(own)
+                Way::Verbatim(own.source)
             }
             _ => Way::Common(position.expect("it is one or the other")),
         })
@@ -117,7 +177,8 @@ fn compare(want: &Want, saved: &Entry) -> Result<(), (String, String)> {
     let (theirs, ours) = (&saved.description, &want.description);
     // Bytes match any type, but an array's shape counts elements.
     let are_bytes = [theirs.element, ours.element].contains(&ElementType::U8) && theirs.layout().is_none();
-    if kind(&theirs.kind) != kind(&ours.kind) {
+    let shape = |region: &Description| region.layout().map(|layout| layout.shape.clone());
+    if discriminant(&theirs.kind) != discriminant(&ours.kind) || shape(theirs) != shape(ours) {
         Err((kind(&theirs.kind), kind(&ours.kind)))
     } else if theirs.element != ours.element && !are_bytes {
         Err((format!("the type {}", theirs.element), ours.element.to_string()))

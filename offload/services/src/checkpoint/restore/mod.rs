@@ -5,10 +5,13 @@ mod deliver;
 mod matching;
 mod reshape;
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use deliver::{Client, Want};
+pub use assemble::Effort;
+pub use deliver::{Client, Offer};
+pub use matching::{Delivery, Want};
 pub use reshape::Holdings;
 
 use super::fault::{Fault, Result, agree};
@@ -44,6 +47,7 @@ pub struct Restorable {
     holders: Vec<usize>,
     /// This server's parts.
     held: BTreeMap<usize, Held>,
+    by_name: OnceCell<HashMap<String, Vec<(usize, usize)>>>,
     /// How many of their files are in the shared directory, on the node, and rebuilt.
     counts: [u64; 3],
     shared: Store,
@@ -93,9 +97,9 @@ impl Places {
         attempt: &mut dyn FnMut(&Restorable) -> Result<()>,
     ) -> Result<Option<Restorable>> {
         for &id in ids {
-            for thorough in [false, true].into_iter().skip(thorough.into()) {
-                match self.assemble(team, id, thorough, notes).and_then(|found| attempt(&found).map(|()| found)) {
-                    Err(Fault::Damage(_)) if !thorough => {}
+            for effort in [Effort::Glance, Effort::Verify].into_iter().skip(thorough.into()) {
+                match self.assemble(team, id, effort, notes).and_then(|found| attempt(&found).map(|()| found)) {
+                    Err(Fault::Damage(_)) if effort == Effort::Glance => {}
                     Err(Fault::Damage(why)) => notes.push(format!("step {} is unusable: {why}", id.step)),
                     outcome => return outcome.map(Some),
                 }
@@ -103,6 +107,13 @@ impl Places {
         }
         Ok(None)
     }
+}
+
+/// Those of `ids` that have this `step`, if there is one, and the steps of all, oldest first.
+pub fn with_step(mut ids: Vec<Id>, step: Option<u64>) -> (Vec<Id>, Vec<u64>) {
+    let steps = ids.iter().rev().map(|id| id.step).collect();
+    ids.retain(|id| step.is_none_or(|step| step == id.step));
+    (ids, steps)
 }
 
 impl Restorable {
@@ -114,6 +125,21 @@ impl Restorable {
     pub fn entries(&self) -> impl Iterator<Item = (&Reader, usize, &Entry)> {
         let readers = self.held.values().map(|held| &held.reader);
         readers.flat_map(|reader| reader.entries.iter().enumerate().map(move |(index, entry)| (reader, index, entry)))
+    }
+
+    /// Those of them that have this name.
+    pub fn entries_named(&self, name: &str) -> impl Iterator<Item = (&Reader, usize, &Entry)> {
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for (&part, held) in &self.held {
+                for (index, entry) in held.reader.entries.iter().enumerate() {
+                    by_name.entry(entry.description.name.clone()).or_default().push((part, index));
+                }
+            }
+            by_name
+        });
+        let readers = by_name.get(name).into_iter().flatten().map(|&(part, index)| (&self.held[&part].reader, index));
+        readers.map(|(reader, index)| (reader, index, &reader.entries[index]))
     }
 
     /// This server's files, each with its checkpoint and part.

@@ -7,14 +7,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Restorable;
-use super::deliver::{Client, ROUND, Target};
+use super::deliver::{Client, ROUND};
+use super::matching::Target;
 use crate::array::{Layout, Order, Piece, Run};
 use crate::checkpoint::fault::{Fault, Result, agree};
-use crate::checkpoint::format::{Description, Reader};
+use crate::checkpoint::format::{Description, Entry, Reader};
 use crate::team::Team;
 
 /// Small arrays are not spread over all servers.
 const SMALLEST_SHARE: usize = 1 << 20;
+/// Many runs of fewer bytes than this are not worth a system call each, so the server gets a copy of their array.
+const SHORT_RUN: usize = 512;
+const FEW_RUNS: usize = 1024;
 const WORD: usize = size_of::<usize>();
 
 /// A message that asks a server for runs, and where those go.
@@ -57,7 +61,8 @@ pub struct Holdings<'a> {
 
 impl<'a> Holdings<'a> {
     pub fn new(found: &'a Restorable, array: &Description, order: Order) -> Self {
-        let named = found.entries().filter(|(.., entry)| entry.description.name == array.name);
+        let is_alike = |(.., it): &(_, _, &Entry)| it.description.outline() == array.outline();
+        let named = found.entries_named(&array.name).filter(is_alike);
         let entries =
             named.filter_map(|(reader, index, it)| Some((reader, index, it.description.layout()?.pieces(order))));
         Self { width: array.element.size(), entries: entries.collect() }
@@ -169,10 +174,14 @@ impl Restorable {
             };
             let answers = team.exchange(agree(team, asks.into_iter().map(answer).collect())?);
             let written = answers.iter().try_for_each(|(server, values)| {
-                let mut values = &values[..];
-                for &((client, want), run) in &needs[server].1 {
+                let (mut values, runs) = (&values[..], &needs[server].1);
+                let are_short = runs.len() > FEW_RUNS && values.len() < runs.len() * SHORT_RUN;
+                for &((client, want), run) in runs {
                     let values = values.split_off(..run.len * width).expect("all that was asked for");
-                    clients[client].whole(want)?[run.local * width..][..values.len()].copy_from_slice(values);
+                    if are_short {
+                        clients[client].fetch(want)?;
+                    }
+                    clients[client].write(want, run.local * width, values)?;
                 }
                 Ok(())
             });

@@ -12,6 +12,7 @@ use fatnode_node::thread::spawn;
 
 use crate::checkpoint::fault::{Fault, Result};
 use crate::checkpoint::format::{Fragment, Id, Location, Manifest, Run};
+use crate::checkpoint::lock::Tenure;
 use crate::checkpoint::store::Store;
 use crate::team::Team;
 
@@ -40,7 +41,8 @@ pub struct Flusher {
 
 struct Board {
     shared: Store,
-    commits: bool,
+    /// Server 0 has it, and commits.
+    tenure: Option<Tenure>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -61,8 +63,8 @@ struct State {
 }
 
 impl Flusher {
-    pub fn start(shared: Store, commits: bool) -> std::io::Result<Self> {
-        let board = Arc::new(Board { shared, commits, state: Mutex::default(), changed: Condvar::new() });
+    pub fn start(shared: Store, tenure: Option<Tenure>) -> std::io::Result<Self> {
+        let board = Arc::new(Board { shared, tenure, state: Mutex::default(), changed: Condvar::new() });
         let worker = board.clone();
         Ok(Self { board, thread: Some(spawn("fatnode-flush", move || worker.work())?), cleaner: None })
     }
@@ -139,7 +141,10 @@ impl Flusher {
         team.max([0]);
         // What has been copied in vain would keep a full disk full.
         let (shared, whole) = (&self.board.shared, self.board.state().run.whole.clone());
-        let _ = team.once(|| Ok(shared.discard(|id| !whole.contains(&id) && !shared.has_manifest(id))?));
+        if self.board.tenure.as_ref().is_some_and(|tenure| tenure.check().is_ok()) {
+            let _ = shared.discard(|id| !whole.contains(&id) && !shared.has_manifest(id));
+        }
+        team.max([0]);
         Err(fault)
     }
 
@@ -200,7 +205,7 @@ impl Board {
             drop(state);
             let start = Instant::now();
             let outcome =
-                self.copy(&job, &mut copied).and_then(|()| if self.commits { self.commit(&job) } else { Ok(()) });
+                self.copy(&job, &mut copied).and_then(|()| self.tenure.iter().try_for_each(|it| self.commit(&job, it)));
             let mut state = self.state();
             if let Err(fault) = outcome {
                 let step = job.id.step;
@@ -227,14 +232,16 @@ impl Board {
         Ok(())
     }
 
-    fn commit(&self, job: &Job) -> Result<()> {
+    fn commit(&self, job: &Job, tenure: &Tenure) -> Result<()> {
         let mut run = self.state().run.clone();
         for manifest in
             job.chain.iter().filter(|link| !(run.whole.contains(&link.id) && self.shared.manifest(link.id).is_ok()))
         {
             self.await_parts(manifest)?;
+            tenure.check()?;
             self.shared.commit(manifest)?;
         }
+        tenure.check()?;
         run.add_whole(job.chain.iter().map(|link| link.id).chain([job.id]));
         if job.prune {
             run.whole = self.shared.worth_keeping(&run.whole);
@@ -248,15 +255,13 @@ impl Board {
 
     fn await_parts(&self, manifest: &Manifest) -> Result<()> {
         let (mut come, mut last_arrival) = (0, Instant::now());
-        loop {
-            let fragments = self.shared.fragments(manifest.id)?;
-            match fragments.iter().filter(|fragment| matches!(fragment, Fragment::Part(_))).count() {
-                all if all >= manifest.parts.len() => break,
-                more if more > come => (come, last_arrival) = (more, Instant::now()),
-                _ if self.state().patience.is_some_and(|patience| last_arrival.elapsed() >= patience) => {
-                    return Err(Fault::Fatal("other servers have not copied their parts".into()));
-                }
-                _ => {}
+        while come < manifest.parts.len() {
+            let path = self.shared.file(manifest.id, Fragment::Part(come)).path;
+            if path.try_exists().map_err(Fault::reading(&path))? {
+                (come, last_arrival) = (come + 1, Instant::now());
+                continue;
+            } else if self.state().patience.is_some_and(|patience| last_arrival.elapsed() >= patience) {
+                return Err(Fault::Fatal("other servers have not copied their parts".into()));
             }
             sleep((last_arrival.elapsed() / 8).clamp(GLANCE, LONGEST_NAP));
         }

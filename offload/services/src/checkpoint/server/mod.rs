@@ -1,6 +1,7 @@
 //! The service's handlers, and what clients say to them.
 
 mod flusher;
+mod notices;
 mod restoring;
 mod saving;
 mod session;
@@ -16,12 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::{Fault, Result};
 use super::format::Description;
-use super::restore::Want;
+use super::restore::{Offer, Want};
 use super::{Options, Saved, client};
 use crate::data::Place;
 use crate::team::Team;
 use session::Session;
-pub use session::{read_run, since_1970};
 
 /// The checkpoint service, between registering it and opening a directory.
 #[derive(Clone, Copy)]
@@ -32,7 +32,9 @@ pub struct Service {
     pub(super) put: Handler<Put, ()>,
     pub(super) commit: Handler<Commit, Receipt>,
     pub(super) inspect: Handler<(), Option<Saved>>,
-    pub(super) restore: Handler<Result<Vec<Want>, String>, Option<u64>>,
+    pub(super) offer: Handler<Result<Ask, String>, Option<Offer>>,
+    /// Takes whether the client has read what it was offered.
+    pub(super) restore: Handler<bool, Restored>,
     /// Takes whether to close the directory too.
     pub(super) flush: Handler<bool, Option<Duration>>,
 }
@@ -57,6 +59,20 @@ pub struct Commit {
 pub struct Receipt {
     /// How long it takes to bring a checkpoint to the shared directory, once that is known.
     pub flush: Option<Duration>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ask {
+    pub wants: Vec<Want>,
+    /// Whether the client is on its server's node.
+    pub is_near: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Restored {
+    Step(Option<u64>),
+    /// The offered checkpoint is damaged, so the servers need all regions.
+    NotYet,
 }
 
 /// A server's session, while a directory is open.
@@ -120,8 +136,10 @@ impl Service {
             }),
             inspect: state
                 .collective(setup, "checkpoint saved", |session, team, _: Vec<()>, _| opened(session)?.inspect(team)),
-            restore: state.collective(setup, "checkpoint restore", |session, team, wants, calls| {
-                Ok(vec![opened(session)?.restore(team, wants, calls)?; calls.len()])
+            offer: state
+                .collective(setup, "checkpoint restore", |session, team, asks, _| opened(session)?.offer(team, asks)),
+            restore: state.collective(setup, "checkpoint restore", |session, team, have_read, calls| {
+                Ok(vec![opened(session)?.restore(team, have_read, calls)?; calls.len()])
             }),
             flush: state.collective(setup, "checkpoint flush", |session, team, closing: Vec<bool>, calls| {
                 let open = opened(session)?;

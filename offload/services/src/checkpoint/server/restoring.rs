@@ -4,22 +4,30 @@ use fatnode_node::checkpoint::{Event, Origin};
 use fatnode_offload_core::server::Call;
 
 use super::flusher::Job;
-use super::session::{Session, read_run, say, tell};
+use super::notices::{note_refusal, say, tell};
+use super::session::Session;
+use super::{Ask, Restored};
 use crate::checkpoint::Saved;
 use crate::checkpoint::fault::{Fault, Result, agree};
 use crate::checkpoint::format::{Id, Manifest};
-use crate::checkpoint::restore::{Client, Places, Restorable, Want};
+use crate::checkpoint::restore::{Client, Delivery, Offer, Places, Restorable, Want, with_step};
 use crate::checkpoint::store::Store;
 use crate::team::Team;
 
 /// More than this many findings are only counted.
 const NOTES_SHOWN: usize = 8;
 
+/// What servers keep between the steps of a restore.
+pub struct Begun {
+    wants: Vec<Vec<Want>>,
+    chosen: Option<(Restorable, Delivery)>,
+}
+
 impl Session {
     /// What each client would get. All of it is verified, so that a restore gets the same.
     pub fn inspect(&mut self, team: Team) -> Result<Vec<Option<Saved>>> {
         if self.inspected.is_none() {
-            self.inspected = self.choose(team, true, |_| Ok(())).inspect_err(|_| tell(team, Event::Refused))?;
+            self.inspected = self.choose(team, true, |_| Ok(())).inspect_err(note_refusal(team))?;
         }
         Ok(match &self.inspected {
             Some(found) => found.describe(team, &self.clients, self.rank_count()).into_iter().map(Some).collect(),
@@ -27,34 +35,53 @@ impl Session {
         })
     }
 
-    pub fn restore(
-        &mut self,
-        team: Team,
-        wants: Vec<Result<Vec<Want>, String>>,
-        calls: &[&Call],
-    ) -> Result<Option<u64>> {
-        self.try_restore(team, wants, calls).inspect_err(|_| tell(team, Event::Refused))
+    /// The first step of a restore. It chooses a checkpoint by its indexes, and tells clients what they can read of it.
+    pub fn offer(&mut self, team: Team, asks: Vec<Result<Ask, String>>) -> Result<Vec<Option<Offer>>> {
+        self.try_offer(team, asks).inspect_err(note_refusal(team))
+    }
+
+    /// The second step, which fills what is left. After [`Restored::NotYet`] the clients call it once more.
+    pub fn restore(&mut self, team: Team, have_read: Vec<bool>, calls: &[&Call]) -> Result<Restored> {
+        self.try_restore(team, have_read, calls).inspect_err(note_refusal(team))
     }
 
     fn rank_count(&self) -> usize {
         self.ranks.iter().flatten().map(ExactSizeIterator::len).sum()
     }
 
-    fn try_restore(
-        &mut self,
-        team: Team,
-        wants: Vec<Result<Vec<Want>, String>>,
-        calls: &[&Call],
-    ) -> Result<Option<u64>> {
-        let clients = self.clients.iter().zip(wants).zip(calls).map(|((&rank, wants), call)| match wants {
-            Ok(wants) => Ok(Client::new(rank, wants, call)),
-            Err(failure) => Err(Fault::Fatal(format!("rank {rank}: {failure}"))),
-        });
-        let (mut clients, ranks): (Vec<_>, _) = (agree(team, clients.collect())?, self.rank_count());
-        let mut deliver = |found: &Restorable| found.deliver(team, &mut clients, ranks);
+    fn try_offer(&mut self, team: Team, asks: Vec<Result<Ask, String>>) -> Result<Vec<Option<Offer>>> {
+        let asks = self.clients.iter().zip(asks).map(|(rank, ask)| ask.map_err(|why| format!("rank {rank}: {why}")));
+        let asks: Vec<_> = agree(team, asks.collect::<Result<_, _>>().map_err(Fault::Fatal))?;
+        let (wants, are_near): (Vec<_>, Vec<_>) = asks.into_iter().map(|ask| (ask.wants, ask.is_near)).unzip();
         let found = match self.inspected.take() {
-            Some(found) => deliver(&found).map(|()| Some(found))?,
-            None => self.choose(team, false, deliver)?,
+            None => self.choose(team, false, |_| Ok(()))?,
+            inspected => inspected,
+        };
+        let plan = |found: Restorable| found.plan(team, &self.clients, &wants, self.rank_count()).map(|it| (found, it));
+        let chosen = found.map(plan).transpose()?;
+        let offer =
+            |(client, is_near)| chosen.as_ref().filter(|_| is_near).and_then(|(it, plan)| it.offer(plan, client));
+        let offers = are_near.into_iter().enumerate().map(offer).collect();
+        self.begun = Some(Begun { wants, chosen });
+        Ok(offers)
+    }
+
+    fn try_restore(&mut self, team: Team, have_read: Vec<bool>, calls: &[&Call]) -> Result<Restored> {
+        let Begun { wants, chosen } = self.begun.take().expect("clients ask for the offer first");
+        let clients =
+            wants.iter().zip(have_read).zip(calls).map(|((wants, read), call)| Client::new(wants, read, call));
+        let (mut clients, ranks, count): (Vec<_>, _, _) = (clients.collect(), self.clients.clone(), self.rank_count());
+        let found = match chosen {
+            Some((found, plan)) => match found.deliver(team, &plan, &mut clients) {
+                Err(Fault::Damage(_)) => {
+                    self.begun = Some(Begun { wants, chosen: None });
+                    return Ok(Restored::NotYet);
+                }
+                delivered => delivered.map(|()| Some(found))?,
+            },
+            None => {
+                self.choose(team, true, |it| it.deliver(team, &it.plan(team, &ranks, &wants, count)?, &mut clients))?
+            }
         };
         let counting = self.places.survey(team, &self.run)?;
         // What a killed job has left half done would take the space of the next checkpoint.
@@ -67,7 +94,7 @@ impl Session {
             say(team, &format!("restored step {step} from {whence}"));
             tell(team, Event::Restored(step));
         }
-        Ok(id.map(|id| id.step))
+        Ok(Restored::Step(id.map(|id| id.step)))
     }
 
     /// The newest checkpoint with which `attempt` succeeds.
@@ -81,7 +108,7 @@ impl Session {
             // The program goes back to a checkpoint of this very job.
             self.drop_draft();
             self.flusher.settle(team)?;
-            self.run.whole = team.once(|| Ok(read_run(&self.places.shared, &mut Vec::new())?.whole))?;
+            self.run.whole = team.once(|| Ok(self.places.shared.read_run(&mut Vec::new())?.whole))?;
         }
         let (mut notes, mut ids) = (std::mem::take(&mut self.notes), self.places.survey(team, &self.run)?);
         let (has_own, branch) = (self.run.has_committed || !ids.is_empty(), self.options.restore_from.as_ref());
@@ -120,12 +147,10 @@ impl Session {
     fn branch_from(&self, team: Team, origin: &Origin) -> Result<(Places, Vec<Id>)> {
         let (root, run) = team.once(|| {
             let shared = Store::existing(&origin.directory)?;
-            Ok((shared.root.clone(), read_run(&shared, &mut Vec::new()).unwrap_or_default()))
+            Ok((shared.root.clone(), shared.read_run(&mut Vec::new()).unwrap_or_default()))
         })?;
-        let places = Places { shared: Store { root }, node: None, is_writable: false };
-        let mut ids = places.survey(team, &run)?;
-        let steps: Vec<_> = ids.iter().rev().map(|id| id.step).collect();
-        ids.retain(|id| origin.step.is_none_or(|step| step == id.step));
+        let places = Places { shared: Store::shared(root), node: None, is_writable: false };
+        let (ids, steps) = with_step(places.survey(team, &run)?, origin.step);
         if ids.is_empty() {
             return Err(Fault::Fatal(format!(
                 "there is no checkpoint {origin}; that directory has the steps {steps:?}"

@@ -5,10 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fatnode_node::checkpoint::Event;
+use fatnode_node::time::since_1970;
 use fatnode_offload_core::server::Call;
 
 use super::flusher::Job;
-use super::session::{Session, since_1970, tell};
+use super::notices::tell;
+use super::session::Session;
 use super::{Commit, Put, Receipt};
 use crate::checkpoint::fault::{Fault, Result, agree};
 use crate::checkpoint::format::{Encoding, Entry, Fingerprints, Fragment, Id, Manifest, PartInfo, Writer, digest};
@@ -80,11 +82,13 @@ impl Session {
     }
 
     pub fn commit(&mut self, team: Team, commits: &[Commit]) -> Result<Receipt> {
-        let step = team.first(commits.first().map(|commit| commit.step)).expect("some server has a client");
+        let common = |rank| self.draft.as_ref().map_or(0, |draft| draft.common_of(rank));
+        let own = commits.first().zip(self.clients.first()).map(|(commit, &rank)| (commit.step, common(rank)));
+        let (step, expected) = team.first(own).expect("some server has a client");
         let (id, draft) = (self.next_id(step), self.draft.take().unwrap_or_else(|| self.begin(step)));
         let serial = self.serial;
         self.serial += 1;
-        let manifest = self.make_durable(team, id, draft, commits).map_err(|fault| {
+        let manifest = self.make_durable(team, id, draft, commits, expected).map_err(|fault| {
             self.chain = Chain::default();
             // A full disk gets its space back. The first error is the one to report.
             let _ = self.places.own_stores(team).try_for_each(|store| store.discard(|id| id.serial == serial));
@@ -98,20 +102,26 @@ impl Session {
         Ok(Receipt { flush: self.flush_time() })
     }
 
-    fn make_durable(&mut self, team: Team, id: Id, draft: Draft, commits: &[Commit]) -> Result<Arc<Manifest>> {
-        let common = |rank| draft.common.get(rank).copied().unwrap_or(0);
-        let expected = team.first(self.clients.first().map(common));
+    /// The `expected` sum over common regions is rank 0's.
+    fn make_durable(
+        &mut self,
+        team: Team,
+        id: Id,
+        draft: Draft,
+        commits: &[Commit],
+        expected: u64,
+    ) -> Result<Arc<Manifest>> {
         let objection = self.clients.iter().zip(commits).find_map(|(rank, commit)| match &commit.failure {
             Some(failure) => Some(format!("rank {rank}: {failure}")),
             None if commit.step != id.step || draft.id != id => Some("the ranks give different steps".into()),
-            None => (Some(common(rank)) != expected).then(|| {
+            None => (draft.common_of(*rank) != expected).then(|| {
                 format!("rank {rank} differs from rank 0 in the names, types or shapes of arrays or replicated regions")
             }),
         });
         let lost = earlier::secure().map(|loss| format!("a restart from it would skip output that is lost: {loss}"));
         let written = match (objection.or(lost), &self.lock) {
             (Some(objection), _) => draft.writer.and(Err(Fault::Fatal(objection))),
-            (None, Some(lock)) => lock.check().and_then(|()| draft.writer?.publish()),
+            (None, Some(lock)) => lock.tenure.check().and_then(|()| draft.writer?.publish()),
             (None, None) => draft.writer.and_then(Writer::publish),
         };
         let (bytes, fingerprints) = agree(team, written)?;
@@ -173,6 +183,10 @@ impl Session {
 }
 
 impl Draft {
+    fn common_of(&self, rank: usize) -> u64 {
+        self.common.get(&rank).copied().unwrap_or(0)
+    }
+
     fn add(&mut self, Put { step, rank, regions }: Put, call: &Call) -> Result<()> {
         let writer = self.writer.as_mut().map_err(|fault| fault.clone())?;
         if step != self.id.step {
@@ -182,9 +196,8 @@ impl Draft {
             if !self.names.insert((rank, description.name.clone())) {
                 return Err(Fault::Fatal(format!("rank {rank} has two regions named `{}`", description.name)));
             } else if !description.is_private() {
-                let shape = description.layout().map(|layout| (&layout.shape, layout.order));
                 let sum = self.common.entry(rank).or_default();
-                *sum = sum.wrapping_add(digest(&(&description.name, description.element, shape)));
+                *sum = sum.wrapping_add(digest(&description.outline()));
             }
             if let Some(place) = place {
                 writer.begin(Entry { rank, description, bytes: place.bytes() });

@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use fatnode_node::checkpoint::{Event, Redundancy};
-use fatnode_node::records::Record;
+use fatnode_node::time::since_1970;
 use fatnode_offload_core::Error;
-use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 
 use super::flusher::{Flusher, Job};
+use super::notices::{note_refusal, say, tell};
+use super::restoring::Begun;
 use super::saving::{Chain, Draft};
-use crate::checkpoint::fault::{Fault, Result, agree, tolerate};
-use crate::checkpoint::format::{Id, Run, Set, digest, record};
+use crate::checkpoint::fault::{Fault, Result, agree};
+use crate::checkpoint::format::{Id, Run, Set, digest};
 use crate::checkpoint::lock::Lock;
 use crate::checkpoint::restore::{Node, Places, Restorable};
 use crate::checkpoint::store::{Store, create_directory};
@@ -47,6 +48,7 @@ pub struct Session {
     pub local_ids: Vec<Id>,
     /// What the program has been told the sizes of.
     pub inspected: Option<Restorable>,
+    pub begun: Option<Begun>,
     /// The newest checkpoint, unless it was written to the shared directory.
     pub newest: Option<Job>,
     pub flusher: Flusher,
@@ -56,7 +58,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(team: Team, clients: Vec<(usize, Options)>) -> Result<Self> {
-        Self::try_open(team, clients).inspect_err(|_| tell(team, Event::Refused))
+        Self::try_open(team, clients).inspect_err(note_refusal(team))
     }
 
     fn try_open(team: Team, clients: Vec<(usize, Options)>) -> Result<Self> {
@@ -84,9 +86,9 @@ impl Session {
             }
             lock = Some(Lock::take(&shared.root)?);
             let mut notes = Vec::new();
-            Ok((shared.root.clone(), read_run(&shared, &mut notes)?, was_used, notes))
+            Ok((shared.root.clone(), shared.read_run(&mut notes)?, was_used, notes))
         })?;
-        let shared = Store { root };
+        let shared = Store::shared(root);
         let local = options.local_dir.as_ref().map(|directory| Store::local(directory, &shared, run.id));
         let node = local.map(|store| meet(team, store)).transpose()?;
         let sets = node.as_ref().map_or(Vec::new(), |node| form_sets(team, node, &labels, options.redundancy));
@@ -101,7 +103,8 @@ impl Session {
         let [serial] = team.max([unused.fold(since_1970().as_millis() as u64, u64::max)]);
         let clients: Vec<_> = clients.into_iter().map(|(rank, _)| rank).collect();
         let ranges = clients.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len());
-        let flusher = Flusher::start(places.shared.clone(), team.rank() == 0).map_err(Error::system("start a thread"));
+        let flusher = Flusher::start(places.shared.clone(), lock.as_ref().map(|lock| lock.tenure.clone()))
+            .map_err(Error::system("start a thread"));
         Ok(Self {
             server: team.rank(),
             ranks: team.gather(ranges.collect()),
@@ -113,6 +116,7 @@ impl Session {
             chain: Chain::default(),
             local_ids: Vec::new(),
             inspected: None,
+            begun: None,
             newest: None,
             options,
             places,
@@ -153,14 +157,8 @@ impl Session {
         self.drop_draft();
         self.flush(team)?;
         // Whatever gets the node next will want its memory.
-        if let Some(node) = self.places.node.as_ref().filter(|node| node.is_led_by(self.server)) {
-            if statfs(&node.store.root).is_ok_and(|system| system.filesystem_type() == TMPFS_MAGIC) && self.is_recorded
-            {
-                node.store.discard(|_| true)?;
-            }
-            let _ = std::fs::remove_dir(&node.store.root);
-        }
-        Ok(())
+        let node = self.places.node.as_ref().filter(|node| node.is_led_by(self.server));
+        node.map_or(Ok(()), |node| node.store.vacate(|_| self.is_recorded))
     }
 
     /// Does this server's share of the last flush, in case the others do theirs.
@@ -174,23 +172,6 @@ impl Session {
     pub fn flush_time(&self) -> Option<Duration> {
         if self.places.node.is_some() { self.flusher.last_time() } else { Some(Duration::ZERO) }
     }
-}
-
-/// The run file, or what the manifests say in its place.
-pub fn read_run(shared: &Store, notes: &mut Vec<String>) -> Result<Run> {
-    if let Some(run) = tolerate(record::read(&shared.run_file()), notes)? {
-        return Ok(run);
-    }
-    let mut run = None;
-    for id in shared.ids()?.into_iter().rev().filter(|&id| shared.has_manifest(id)) {
-        if let Some(manifest) = tolerate(shared.manifest(id), notes)? {
-            run.get_or_insert(Run { id: manifest.run, has_committed: true, ..Run::default() }).whole.push(id);
-        }
-    }
-    run.ok_or_else(|| {
-        let (notes, root) = (notes.join("; "), shared.root.display());
-        Fault::Fatal(format!("no checkpoint can be found, because {notes}; to start afresh, remove {root}"))
-    })
 }
 
 /// Finds the servers that have the same directory, whatever their hosts are called.
@@ -224,22 +205,4 @@ fn suffice(domains: &[u64], redundancy: Option<Redundancy>) -> Result<(), String
         return Err(format!("redundancy {asked} needs {needed} nodes or failure domains, and the job has {found}"));
     }
     Ok(())
-}
-
-pub fn since_1970() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// Tells the launcher, once for all servers.
-pub fn tell(team: Team, event: Event) {
-    if team.rank() == 0 {
-        Record::Checkpoint(event).send();
-    }
-}
-
-/// Tells the user, once for all servers.
-pub fn say(team: Team, message: &str) {
-    if team.rank() == 0 {
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("fatnode: {message}\n").as_bytes());
-    }
 }

@@ -7,7 +7,7 @@ use fatnode_offload_core::AnyResult;
 
 use crate::array::Layout;
 use crate::checkpoint::format::Entry;
-use crate::checkpoint::restore::{Holdings, Places, Restorable};
+use crate::checkpoint::restore::{Holdings, Places, Restorable, with_step};
 use crate::output::{self, Target, Whole};
 use crate::team::Team;
 
@@ -19,9 +19,7 @@ const WINDOW: usize = 1 << 22;
 pub fn export(directory: &Path, step: Option<u64>, regions: &[String], target: &Target) -> AnyResult<u64> {
     let (team, mut notes) = (Team::solo(), Vec::new());
     let places = Places { shared: super::open(directory)?, node: None, is_writable: false };
-    let mut ids = places.survey(team, &Default::default())?;
-    let steps: Vec<_> = ids.iter().rev().map(|id| id.step).collect();
-    ids.retain(|id| step.is_none_or(|step| step == id.step));
+    let (ids, steps) = with_step(places.survey(team, &Default::default())?, step);
     let Some(found) = places.newest(team, &ids, true, &mut notes, &mut |_| Ok(()))? else {
         notes.push(format!("it has the steps {steps:?}"));
         let which = step.map_or(String::new(), |step| format!(" of step {step}"));
@@ -54,14 +52,9 @@ pub fn export(directory: &Path, step: Option<u64>, regions: &[String], target: &
                 (Layout::whole(&[bytes / description.element.size()]), values)
             }
         };
-        loaded.push((name.replace('/', "_"), description.element, layout, values));
+        loaded.push(Whole { name, element: description.element, layout, values });
     }
-    let arrays = loaded.iter().map(|(name, element, layout, values)| Whole {
-        name,
-        element: *element,
-        parts: vec![(layout.clone(), &values[..])],
-    });
-    output::export(target, &arrays.collect::<Vec<_>>())?;
+    output::export(target, &loaded)?;
     Ok(found.manifest().id.step)
 }
 

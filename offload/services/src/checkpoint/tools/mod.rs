@@ -9,11 +9,10 @@ use fatnode_offload_core::AnyResult;
 use serde::Serialize;
 
 pub use export::export;
-pub use rescue::{Rescue, collect};
+pub use rescue::{Rescue, collect, vacate};
 
 use super::fault::{Result, tolerate};
 use super::format::{Fragment, Id, Manifest, Reader, Run};
-use super::server::read_run;
 use super::store::{MANIFEST, Store};
 
 /// What a shared directory holds.
@@ -72,8 +71,8 @@ fn open(directory: &Path) -> AnyResult<Store> {
 
 fn examine(store: &Store, thorough: bool) -> Result<Report> {
     let mut damage = Vec::new();
-    let run = read_run(store, &mut damage)
-        .or_else(|fault| if damage.is_empty() { Err(fault) } else { Ok(Run::default()) })?;
+    let run =
+        store.read_run(&mut damage).or_else(|fault| if damage.is_empty() { Err(fault) } else { Ok(Run::default()) })?;
     // People remove kept checkpoints that they no longer need.
     let expected = run.whole.iter().filter(|&id| !id.kept || Some(id) == run.whole.last());
     let mut ids: Vec<_> = store.ids()?.into_iter().chain(expected.copied()).collect();
@@ -111,7 +110,7 @@ fn examine(store: &Store, thorough: bool) -> Result<Report> {
 }
 
 fn has_dropped(store: &Store, id: Id) -> bool {
-    read_run(store, &mut Vec::new()).is_ok_and(|run| !run.whole.contains(&id))
+    store.read_run(&mut Vec::new()).is_ok_and(|run| !run.whole.contains(&id))
 }
 
 fn examine_parts(store: &Store, manifest: &Manifest, thorough: bool, damage: &mut Vec<String>) -> Result<()> {

@@ -3,21 +3,20 @@
 //! Each node that is left copies what it has. One process then rebuilds what is missing, and commits.
 
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use fatnode_offload_core::AnyResult;
 
 use crate::checkpoint::fault::{Fault, Result, tolerate};
-use crate::checkpoint::format::{Fragment, Id, Manifest, Run, record};
+use crate::checkpoint::format::{Fragment, Manifest, Run, record};
 use crate::checkpoint::lock::Lock;
-use crate::checkpoint::restore::Places;
-use crate::checkpoint::server::read_run;
-use crate::checkpoint::store::{Store, list};
+use crate::checkpoint::restore::{Effort, Places};
+use crate::checkpoint::store::Store;
+use crate::durable;
 use crate::team::Team;
 
-/// What the name of a node's manifest begins with, while the checkpoint does not count here.
-const FOUND: &str = "found-";
+/// The name of a node's manifest, while the checkpoint does not count here.
+const FOUND: &str = "found";
 
 /// A rescue under way. It keeps jobs out of the directory.
 pub struct Rescue {
@@ -30,7 +29,7 @@ impl Rescue {
     /// Fails if a job is using the directory.
     pub fn begin(directory: &Path) -> AnyResult<Self> {
         let shared = super::open(directory)?;
-        let (_lock, run) = (Lock::take(&shared.root)?, read_run(&shared, &mut Vec::new())?);
+        let (_lock, run) = (Lock::take(&shared.root)?, shared.read_run(&mut Vec::new())?);
         Ok(Self { places: Places { shared, node: None, is_writable: true }, run, _lock })
     }
 
@@ -40,19 +39,16 @@ impl Rescue {
     }
 
     /// Commits what the nodes have [collected](collect). Returns each new step, oldest first, or why it is lost.
-    pub fn complete(mut self) -> AnyResult<Vec<(u64, Result<(), String>)>> {
+    pub fn complete(&mut self) -> AnyResult<Vec<(u64, Result<(), String>)>> {
         let (shared, mut outcomes) = (self.places.shared.clone(), Vec::new());
         for id in shared.ids()?.into_iter().rev().filter(|&id| !self.run.is_void(id)).collect::<Vec<_>>() {
-            let found = found_manifests(&shared, id)?;
-            let Some(manifest) = found.iter().find_map(|name| record::read(&shared.file(id, name)).ok()) else {
-                continue;
-            };
+            let Ok(manifest) = Manifest::read(&shared.file(id, FOUND)) else { continue };
             match self.commit(manifest) {
                 Err(Fault::Damage(why)) => outcomes.push((id.step, Err(why))),
                 committed => {
                     outcomes.push((id.step, Ok(committed?)));
                     let parity = shared.fragments(id)?.into_iter().filter(|it| matches!(it, Fragment::Parity { .. }));
-                    let spent = parity.map(|fragment| fragment.to_string()).chain(found);
+                    let spent = parity.map(|fragment| fragment.to_string()).chain([FOUND.to_owned()]);
                     spent.for_each(|name| drop(fs::remove_file(shared.file(id, name).path)));
                 }
             }
@@ -61,24 +57,22 @@ impl Rescue {
     }
 
     fn commit(&mut self, manifest: Manifest) -> Result<()> {
-        let found = self.places.assemble_from(Team::solo(), manifest, true, &mut Vec::new())?;
-        self.places.shared.commit(found.manifest())?;
+        // The nodes have verified what they brought, so only damage is a reason for one process to read it all.
+        let locate = |effort| self.places.locate(Team::solo(), manifest.clone(), effort, &mut Vec::new());
+        let found = locate(Effort::Rebuild).or_else(|_| locate(Effort::Verify))?;
+        self.places.shared.commit(&manifest)?;
         self.run.has_committed = true;
         self.run.add_whole(found.chain.iter().map(|link| link.id));
         self.places.shared.write_run(&self.run)
     }
 }
 
-fn found_manifests(shared: &Store, id: Id) -> Result<Vec<String>> {
-    let is_found = |name: &str| name.strip_prefix(FOUND).is_some_and(|rest| u64::from_str_radix(rest, 16).is_ok());
-    list(&shared.directory(id), |name| is_found(name).then(|| name.to_owned()))
-}
-
 /// Copies this node's files below `local_dir` to the shared `directory`. Returns the damage that it has met.
 pub fn collect(directory: &Path, local_dir: &Path) -> AnyResult<Vec<String>> {
     let (shared, mut damage) = (super::open(directory)?, Vec::new());
-    let run = read_run(&shared, &mut Vec::new())?;
+    let run = shared.read_run(&mut Vec::new())?;
     let local = Store::local(local_dir, &shared, run.id);
+    local.check_owner()?;
     for id in local.ids()? {
         let is_whole = run.whole.contains(&id);
         if run.is_void(id) || (!is_whole && Some(&id) < run.whole.last()) {
@@ -90,12 +84,24 @@ pub fn collect(directory: &Path, local_dir: &Path) -> AnyResult<Vec<String>> {
         }
         if local.has_manifest(id)
             && !(is_whole && shared.manifest(id).is_ok())
-            && found_manifests(&shared, id)?.is_empty()
+            && Manifest::read(&shared.file(id, FOUND)).is_err()
             && let Some(manifest) = tolerate(local.manifest(id), &mut damage)?
         {
             shared.prepare(id)?;
-            record::write(&shared.file(id, format_args!("{FOUND}{:x}", RandomState::new().hash_one(0))), &manifest)?;
+            let found = shared.file(id, FOUND);
+            durable::write_among_others(&found.path, &record::seal(&found.name, &manifest))?;
         }
     }
     Ok(damage)
+}
+
+/// Frees this node's memory of the checkpoints that the shared `directory` has, or has outlived.
+pub fn vacate(directory: &Path, local_dir: &Path) -> AnyResult<()> {
+    let shared = super::open(directory)?;
+    let run = shared.read_run(&mut Vec::new())?;
+    let local = Store::local(local_dir, &shared, run.id);
+    // A newer one may build on any of them.
+    let is_spent =
+        local.ids()?.into_iter().all(|id| Some(&id) <= run.whole.last() || run.is_void(id) || !local.has_manifest(id));
+    Ok(local.check_owner().and_then(|()| local.vacate(|_| is_spent))?)
 }

@@ -12,7 +12,7 @@ use crate::output::tiling::{chunk_of, tile_for};
 use crate::output::variable::Description;
 use crate::output::{Target, Variable};
 
-const TIME: &str = "time";
+pub const TIME: &str = "time";
 /// The dataset that has the number of each step.
 pub const STEP: &str = "step";
 /// A list's attribute that names the dataset with its length in each step.
@@ -119,8 +119,10 @@ impl Contents {
             |name: &String| [TIME, STEP].contains(&name.as_str()) || labels.iter().any(|label| label.name == *name);
         if let Some(name) = dimensions.iter().chain([&description.name]).find(|name| is_label(name)) {
             return Err(format!("the file itself needs the name `{name}`"));
-        } else if self.links > MAX_LINKS || self.datasets.len() + self.dimensions.len() > MAX_ENTRIES {
+        } else if self.links > MAX_LINKS {
             return Err(format!("a file's variables have at most {MAX_LINKS} axes in all"));
+        } else if self.datasets.len() + self.dimensions.len() > MAX_ENTRIES {
+            return Err(format!("a file has at most {MAX_ENTRIES} variables and dimensions together"));
         }
         labels.iter().try_for_each(|label| self.check(label, true))?;
         self.check(&description, false)?;

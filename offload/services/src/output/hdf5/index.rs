@@ -110,7 +110,9 @@ pub fn read(
     steps: usize,
     each: &mut dyn FnMut(Entry) -> io::Result<()>,
 ) -> io::Result<()> {
-    if node == UNDEFINED { Ok(()) } else { read_level(file, node, None, axes, steps as u64, each) }
+    // Damage could lead to the same nodes again and again.
+    let nodes_left = &mut (file.metadata()?.len() / node_bytes(axes) as u64);
+    if node == UNDEFINED { Ok(()) } else { read_level(file, node, None, axes, steps as u64, nodes_left, each) }
 }
 
 fn read_level(
@@ -119,21 +121,23 @@ fn read_level(
     expected_level: Option<u8>,
     axes: usize,
     steps: u64,
+    nodes_left: &mut u64,
     each: &mut dyn FnMut(Entry) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut bytes = vec![0; node_bytes(axes)];
     file.read_exact_at(&mut bytes, node)?;
     let (level, count) = (bytes[5], u16::from_le_bytes([bytes[6], bytes[7]]));
-    if !bytes.starts_with(b"TREE\x01") || expected_level.is_some_and(|expected| level != expected) {
+    if !bytes.starts_with(b"TREE\x01") || expected_level.is_some_and(|expected| level != expected) || *nodes_left == 0 {
         return Err(io::Error::other("its index is damaged"));
     }
+    *nodes_left -= 1;
     for entry in bytes[HEADER..].chunks_exact(key_bytes(axes) + 8).take(count.into()) {
         let words: Vec<_> = entry.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
         let entry = Entry { first: words[1..=axes].to_vec(), bytes: words[0] as u32, address: words[axes + 2] };
         match level {
             _ if entry.first[0] >= steps => break,
             0 => each(entry)?,
-            _ => read_level(file, entry.address, Some(level - 1), axes, steps, each)?,
+            _ => read_level(file, entry.address, Some(level - 1), axes, steps, nodes_left, each)?,
         }
     }
     Ok(())

@@ -29,7 +29,7 @@ use chunks::ChunkWriter;
 use commit::Ledger;
 use contents::Contents;
 #[cfg(feature = "hdf5")]
-pub use contents::{COUNT_ATTRIBUTE, STEP};
+pub use contents::{COUNT_ATTRIBUTE, STEP, TIME};
 
 pub struct File {
     path: PathBuf,

@@ -5,6 +5,7 @@
 //! their stretches a window at a time, which bounds their memory.
 
 mod tile;
+mod tree;
 
 use std::collections::BTreeMap;
 
@@ -53,6 +54,11 @@ impl<'a> Merger<'a> {
         tiling.tile.min(array.elements()).max(1) * array.description.element.size()
     }
 
+    /// Where in the line a tile starts.
+    fn place(&self, array: usize, tile: usize) -> usize {
+        self.starts[array] + tile * self.pitch(array)
+    }
+
     /// Whether any server but the first gets tiles.
     pub fn is_spread(&self) -> bool {
         self.share < self.starts[self.arrays.len()]
@@ -65,13 +71,8 @@ impl<'a> Merger<'a> {
         let mut touches = &touches[..];
         for round in 0..self.share.div_ceil(WINDOW) {
             let due = touches.split_off(..touches.partition_point(|touch| touch.round == round)).expect("in range");
-            let (mut own, mut letters) = (&[][..], Vec::new());
-            for touches in due.chunk_by(|a, b| a.owner == b.owner) {
-                match touches[0].owner {
-                    owner if owner == self.team.rank() => own = touches,
-                    owner => letters.push((owner, self.letter(touches, values))),
-                }
-            }
+            let (own, others): (Vec<&Touch>, Vec<_>) = due.iter().partition(|touch| touch.owner == self.team.rank());
+            let letters = self.letters(&others, values);
             let letters = if self.team.size() > 1 { self.team.exchange(letters) } else { letters };
             let mut tiles = self.tiles_of(round, values);
             for touch in own {
@@ -89,7 +90,7 @@ impl<'a> Merger<'a> {
         for (array, (Array { sources, .. }, tiling)) in self.arrays.iter().enumerate() {
             for (source, (piece, _)) in sources.iter().enumerate() {
                 touches.extend(tiling.touched_by(piece).map(|tile| {
-                    let at = self.starts[array] + tile * self.pitch(array);
+                    let at = self.place(array, tile);
                     Touch { round: at % self.share / WINDOW, owner: at / self.share, array, tile, source }
                 }));
             }
@@ -117,23 +118,34 @@ impl<'a> Merger<'a> {
         Tile::new(array, self.arrays[array].0, self.arrays[array].1.range(tile), values)
     }
 
-    /// For each tile: its array, its number and the length of the rest, and then its runs.
-    fn letter(&self, touches: &[Touch], values: bool) -> Vec<u8> {
-        let mut letter = Vec::new();
+    /// Collective. What this server has for others, by their number.
+    fn letters(&self, touches: &[&Touch], values: bool) -> Vec<(usize, Vec<u8>)> {
+        let (mut letters, mut to_combine) = (Letters::new(), BTreeMap::new());
         for touches in touches.chunk_by(|a, b| (a.array, a.tile) == (b.array, b.tile)) {
-            let mut tile = self.tile(touches[0].array, touches[0].tile, values);
+            let Touch { owner, array, tile: number, .. } = *touches[0];
+            let mut tile = self.tile(array, number, values);
             touches.iter().for_each(|touch| tile.add_source(touch.source));
-            let start = letter.len() + size_of::<Heading>();
-            letter.resize(start, 0);
-            tile.pack(&mut letter);
-            let heading: Heading = [touches[0].array, touches[0].tile, letter.len() - start];
-            letter[start - size_of::<Heading>()..start].copy_from_slice(bytemuck::bytes_of(&heading));
+            match tile.array.description.combine {
+                Some(_) => tile.pack(to_combine.entry((array, number)).or_default()),
+                None => add_entry(letters.entry(owner).or_default(), (array, number), |letter| tile.pack(letter)),
+            }
         }
-        letter
+        self.combine_on_the_way(to_combine, values, &mut letters);
+        letters.into_iter().collect()
     }
 }
 
+type Letters = BTreeMap<usize, Vec<u8>>;
+/// A letter has this for each tile: its array, its number and the length of its runs, which follow.
 type Heading = [usize; 3];
+
+fn add_entry(letter: &mut Vec<u8>, (array, tile): (usize, usize), add_runs: impl FnOnce(&mut Vec<u8>)) {
+    let start = letter.len() + size_of::<Heading>();
+    letter.resize(start, 0);
+    add_runs(letter);
+    let heading: Heading = [array, tile, letter.len() - start];
+    letter[start - size_of::<Heading>()..start].copy_from_slice(bytemuck::bytes_of(&heading));
+}
 
 fn entries(mut letter: &[u8]) -> impl Iterator<Item = (usize, usize, &[u8])> {
     std::iter::from_fn(move || {

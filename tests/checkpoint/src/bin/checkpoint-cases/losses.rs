@@ -54,7 +54,7 @@ fn rescue(rig: &Rig, disks: &Tree, is_enough: bool) {
     rig.reset(disks);
     rig.alone(|| {
         let shared = rig.root.join("shared");
-        let rescue = tools::Rescue::begin(&shared).unwrap();
+        let mut rescue = tools::Rescue::begin(&shared).unwrap();
         for node in 0..rig.ranks {
             assert!(tools::collect(&shared, &rig.root.join(format!("node{node}"))).unwrap().is_empty());
         }

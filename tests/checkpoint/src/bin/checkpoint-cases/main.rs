@@ -37,6 +37,7 @@ fn main() {
                     "differential" => retention::differential,
                     "full-disks" => crashes::full_disks,
                     "crashes" => crashes::run,
+                    "unheard" => timing::unheard_failure,
                     "timing" => timing::run,
                     "write-sample" => regions::write_sample,
                     "read-sample" => regions::read_sample,

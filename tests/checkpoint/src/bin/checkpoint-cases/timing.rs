@@ -55,3 +55,13 @@ pub fn run(rig: &Rig) {
         steps_until(rig, checkpoints, Checkpoints::should_stop);
     });
 }
+
+/// The last save fails while the program only asks whether to stop, and it never closes the directory.
+pub fn unheard_failure(rig: &Rig) {
+    let mut checkpoints = rig.service.open(&rig.client, &rig.shared()).unwrap();
+    checkpoints.save(rig.rank as u64, []).unwrap();
+    for _ in 0..300 {
+        checkpoints.should_stop();
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

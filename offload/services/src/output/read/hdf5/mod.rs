@@ -3,6 +3,7 @@
 
 mod library;
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use fatnode_offload_core::AnyResult;
@@ -33,13 +34,8 @@ impl Dataset {
             Slice::All => None,
             Slice::Record(index) => Some(index),
             Slice::Step(step) => {
-                let steps = integers(&file, STEP).map_err(|_| "the file has no step numbers; choose a record")?;
-                Some(
-                    steps
-                        .iter()
-                        .position(|&other| other as u64 == step)
-                        .ok_or(format!("the file has no step {step}"))?,
-                )
+                let steps = file.dataset(STEP).map_err(|_| "the file has no step numbers; choose a record")?;
+                Some(find(&steps, step)?.ok_or(format!("the file has no step {step}"))?)
             }
         };
         if let Some(index) = record {
@@ -48,7 +44,7 @@ impl Dataset {
                 return Err(format!("it has {records} records, so none has the index {index}").into());
             }
             if let (Some(counts), Some(longest)) = (dataset.text(COUNT_ATTRIBUTE)?, shape.first_mut()) {
-                *longest = integers(&file, &counts)?.get(index).map_or(0, |&count| (count as usize).min(*longest));
+                *longest = (integer(&file.dataset(&counts)?, index)? as usize).min(*longest);
             }
         }
         Ok(Self { dataset, element, shape, record })
@@ -70,12 +66,32 @@ impl Dataset {
     }
 }
 
-fn integers(file: &File, name: &str) -> AnyResult<Vec<i64>> {
-    let dataset = file.dataset(name)?;
-    let shape = dataset.shape()?;
-    let (mut values, start) = (vec![0; shape.iter().product()], vec![0; shape.len()]);
-    dataset.read(ElementType::I64, &start, &shape, &Window::all(&shape), bytemuck::cast_slice_mut(&mut values))?;
-    Ok(values)
+/// One element of a series, or 0 beyond its end.
+fn integer(series: &library::Dataset, index: usize) -> AnyResult<u64> {
+    let mut value = 0i64;
+    if index < length(series)? {
+        series.read(ElementType::I64, &[index], &[1], &Window::all(&[1]), bytemuck::bytes_of_mut(&mut value))?;
+    }
+    Ok(value as u64)
+}
+
+fn length(series: &library::Dataset) -> AnyResult<usize> {
+    let [length] = series.shape()?[..] else { return Err("its steps or counts are not a plain series".into()) };
+    Ok(length)
+}
+
+/// Steps ascend, so bisection finds one.
+fn find(steps: &library::Dataset, step: u64) -> AnyResult<Option<usize>> {
+    let (mut low, mut high) = (0, length(steps)?);
+    while low < high {
+        let middle = low.midpoint(high);
+        match integer(steps, middle)?.cmp(&step) {
+            Ordering::Less => low = middle + 1,
+            Ordering::Equal => return Ok(Some(middle)),
+            Ordering::Greater => high = middle,
+        }
+    }
+    Ok(None)
 }
 
 impl Stored for Dataset {

@@ -1,5 +1,6 @@
 //! `fatnode run`: one program, with its servers.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use anyhow::Result;
@@ -48,12 +49,18 @@ pub fn run(Run { request, profile, resilience, launch: options, command }: &Run)
         return report::dry_run(&job, request.reserve_cores, buffer).map(|()| 0);
     }
     runnable?;
-    persevere(resilience.restarts, options, (&hosts, hosts_are_named), |hosts, signals| {
+    // A result that cannot be written is no reason to run the job again.
+    let is_unreported = Cell::new(false);
+    let status = persevere(resilience.restarts, options, (&hosts, hosts_are_named), |hosts, signals| {
         request.check(hosts.len())?;
         let result_file = options.out.as_deref().map(ResultFile::prepare).transpose()?;
         let outcome = Job { hosts, planner: &|nodes| plan(request, hosts, nodes, buffer), ..job }.run(signals)?;
-        Ok((report::conclude(&outcome, result_file)?, outcome))
-    })
+        let verdict = report::conclude(&outcome);
+        let written = result_file.map_or(Ok(()), |file| file.write(&outcome, &verdict));
+        is_unreported.set(written.inspect_err(|error| report::say(format_args!("{error:#}"))).is_err());
+        Ok((verdict.status, outcome))
+    })?;
+    Ok(status.max(is_unreported.get().into()))
 }
 
 fn files(request: &Request, directory: &Path, budget: Option<u64>) -> Result<Option<Files>> {

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
 use std::thread;
 
 use nix::errno::Errno;
@@ -28,6 +29,13 @@ pub enum Signals {
     Own(SignalFd),
     /// For one of several jobs that run side by side: the thread that reads the signals sends each as a byte.
     Forwarded(UnixStream),
+}
+
+static FIRST_STOP: OnceLock<Signal> = OnceLock::new();
+
+/// The signal that has told this process to stop, whoever has read it. No launch begins after that.
+pub fn first_stop() -> Option<Signal> {
+    FIRST_STOP.get().copied()
 }
 
 impl Signals {
@@ -62,7 +70,12 @@ impl Signals {
             SIGCHLD => Caught::ChildEnded,
             SIGCONT => Caught::Continued,
             signal @ (SIGUSR1 | SIGUSR2) => Caught::PassOn(signal),
-            signal => Caught::Stop(signal),
+            signal => {
+                if matches!(self, Self::Own(_)) {
+                    FIRST_STOP.get_or_init(|| signal);
+                }
+                Caught::Stop(signal)
+            }
         })
     }
 }

@@ -30,11 +30,11 @@ pub struct FileServer {
 }
 
 impl FileServer {
-    /// Forks, so the process must have a single thread.
+    /// Forks, so no other thread may hold a lock that the server needs.
     pub fn start(rank: usize, settings: &Settings, cpus: &[usize]) -> Result<Self> {
         let (listener, (ours, theirs)) = (Listener::new()?, UnixStream::pair()?);
         let server = Server::new(settings, &listener)?;
-        // SAFETY: the process has a single thread.
+        // SAFETY: any other thread is still calling the launcher, and can hold only the allocator's lock, which `fork` sees to.
         let ForkResult::Parent { child } = (unsafe { fork() })? else {
             let served = serve(&server, listener, theirs, cpus);
             std::process::exit(served.is_err().into());

@@ -10,13 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use fatnode_node::descriptors;
 use fatnode_node::socket::{self, Listener};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, close, daemon, dup2_stderr, dup2_stdin, dup2_stdout, fork};
 
 use super::file_server::FileServer;
-use crate::link::{self, Assignment, Contact, FileNews, Link, News, Order, Poller, Report, id};
+use crate::link::{Assignment, Contact, FileNews, Link, News, Order, Poller, Report, id};
 use crate::report::say;
 use crate::shim::Library;
 use crate::topology::Node;
@@ -75,11 +76,11 @@ impl Relay {
         daemon(true, true)?;
         // The MPI launcher takes a rank for alive while anybody holds its pipes.
         close_all_but(&[id(&listener)])?;
-        link::allow_many();
-        let launcher = Link::new(contact.connect()?);
+        descriptors::allow_many();
+        let launcher = contact.connect()?;
         let node = contact.wants_topology.then(Node::own).transpose()?.cloned();
         let shim = Library::new().context("cannot keep the shim in memory")?;
-        launcher.send(&Report::Hello { key: contact.key, host: crate::hosts::own_name(), node });
+        launcher.send(&Report::Hello { host: crate::hosts::own_name(), node });
         let null = File::options().read(true).write(true).open("/dev/null")?;
         dup2_stdin(&null).and(dup2_stdout(&null)).and(dup2_stderr(&null))?;
         let (agents, ranks, links, groups) = Default::default();

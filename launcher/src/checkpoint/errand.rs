@@ -1,12 +1,15 @@
 //! Runs a short command once on each of some hosts, as a `fatnode run` of its own.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -36,22 +39,24 @@ impl Errands<'_> {
         Ok([self.answering(front)?, self.answering(back)?].concat())
     }
 
-    /// Returns whether it has succeeded on all.
-    pub fn collect(&self, hosts: &[Host], directory: &Path, local_dir: &Path) -> Result<bool> {
+    /// Runs a `tool` of `fatnode checkpoint`, and returns whether it has succeeded on all.
+    pub fn run(&self, tool: &str, hosts: &[Host], directory: &Path, local_dir: &Path) -> Result<bool> {
         let mut command = self.launch(hosts)?;
-        command.arg(std::env::current_exe()?).args(["checkpoint", "collect", "--"]).args([directory, local_dir]);
+        command.arg(std::env::current_exe()?).args(["checkpoint", tool, "--"]).args([directory, local_dir]);
         self.await_end(&mut command, None)
     }
 
     fn launch(&self, hosts: &[Host]) -> Result<Command> {
         let Launch { launcher, launcher_args, listen, .. } = self.options;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["run", "--ranks-per-node", "1", "--no-pin", "--hosts"]);
-        command.arg(hosts.iter().map(|host| &host.name).join(","));
+        command.args(["run", "--ranks-per-node", "1", "--no-pin", "--hostfile", "/dev/stdin"]);
+        // Thousands of names are too long for an argument.
+        let mut names = File::from(memfd_create("fatnode-hosts", MFdFlags::MFD_CLOEXEC)?);
+        names.write_all(hosts.iter().map(|host| &host.name).join("\n").as_bytes())?;
         command.args(launcher.iter().flat_map(|launcher| [OsStr::new("--launcher"), launcher.as_os_str()]));
         command.args(launcher_args.iter().map(|words| format!("--launcher-args={words}")));
         command.args(listen.map(|address| format!("--listen={address}")));
-        command.arg("--").stdin(Stdio::null()).stdout(Stdio::null());
+        command.arg("--").stdin(names).stdout(Stdio::null());
         Ok(command)
     }
 

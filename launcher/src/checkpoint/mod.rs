@@ -34,6 +34,9 @@ pub enum Tool {
     /// What `rescue` runs on each node
     #[command(hide = true)]
     Collect { directory: PathBuf, local_dir: PathBuf },
+    /// And after that
+    #[command(hide = true)]
+    Vacate { directory: PathBuf, local_dir: PathBuf },
     /// Work out how often to checkpoint
     Interval(interval::Options),
 }
@@ -79,6 +82,7 @@ impl Tool {
                 tools::collect(directory, local_dir).map_err(plain)?.iter().for_each(say);
                 Ok(0)
             }
+            Self::Vacate { directory, local_dir } => tools::vacate(directory, local_dir).map(|()| 0).map_err(plain),
             Self::Interval(options) => options.run().map(|()| 0),
         }
     }
@@ -86,6 +90,8 @@ impl Tool {
 
 impl Export {
     fn run(&self) -> Result<()> {
+        // It has every part open.
+        fatnode_node::descriptors::allow_many();
         let extension = self.to.extension().unwrap_or_default().to_ascii_lowercase();
         let is_hdf5 = ["h5", "hdf5", "nc"].iter().any(|known| extension == *known);
         let directory = if is_hdf5 { self.to.parent().unwrap_or(&self.to) } else { &self.to };

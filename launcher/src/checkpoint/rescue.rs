@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use fatnode_node::descriptors;
 use fatnode_offload_services::checkpoint::tools::{self, Rescue};
 
 use super::errand::Errands;
@@ -41,16 +42,15 @@ impl Options {
 
 /// Without `hosts`, it looks on this node. Returns whether the newest checkpoint that it has found is safe.
 pub fn rescue(errands: &Errands, hosts: Option<&[Host]>, directory: &Path, local_dir: Option<&Path>) -> Result<bool> {
-    let rescue = Rescue::begin(directory).map_err(plain)?;
-    let Some(local_dir) = local_dir.or(rescue.local_dir()) else {
+    descriptors::allow_many();
+    let mut rescue = Rescue::begin(directory).map_err(plain)?;
+    let Some(local_dir) = &local_dir.or(rescue.local_dir()).map(Path::to_owned) else {
         say(format_args!("{} has had no node-local checkpoints", directory.display()));
         return Ok(true);
     };
-    let is_collected = match hosts {
-        Some(hosts) => {
-            let answering = errands.answering(hosts)?;
-            !answering.is_empty() && errands.collect(&answering, directory, local_dir)?
-        }
+    let answering = hosts.map(|hosts| errands.answering(hosts)).transpose()?;
+    let is_collected = match &answering {
+        Some(hosts) => !hosts.is_empty() && errands.run("collect", hosts, directory, local_dir)?,
         None => tools::collect(directory, local_dir).map_err(plain)?.iter().inspect(|note| say(note)).count() == 0,
     };
     let outcomes = rescue.complete().map_err(plain)?;
@@ -67,5 +67,11 @@ pub fn rescue(errands: &Errands, hosts: Option<&[Host]>, directory: &Path, local
         Some(step) => say(format_args!("found nothing newer on the nodes than step {step} in {}", directory.display())),
         None => say(format_args!("found no checkpoint for {} on the nodes", directory.display())),
     }
-    Ok(outcomes.last().map_or(is_collected && newest.is_some(), |(_, outcome)| outcome.is_ok()))
+    let is_safe = outcomes.last().map_or(is_collected && newest.is_some(), |(_, outcome)| outcome.is_ok());
+    match answering {
+        _ if !is_safe || !is_collected => {}
+        Some(hosts) => _ = errands.run("vacate", &hosts, directory, local_dir)?,
+        None => tools::vacate(directory, local_dir).map_err(plain)?,
+    }
+    Ok(is_safe)
 }

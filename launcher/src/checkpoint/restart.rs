@@ -12,9 +12,9 @@ use super::rescue::rescue;
 use crate::cli::Launch;
 use crate::error::{self, Refusal};
 use crate::hosts::Host;
-use crate::job::{Journal, Outcome, Trouble};
+use crate::job::{self, Journal, Outcome, Trouble};
 use crate::report::say;
-use crate::signals::Signals;
+use crate::signals::{self, Signals};
 
 /// The exit status of a job that should be submitted again.
 pub const STOPPED_EARLY: u8 = 75;
@@ -28,17 +28,19 @@ struct History {
     fruitless: usize,
     /// The shared directories that have checkpoints on the nodes.
     directories: BTreeSet<OsString>,
-    /// Whether somebody has asked the job to end, or another launch would be refused as well.
+    /// Whether the job has stopped early, or another launch would be refused as well.
     is_final: bool,
 }
 
 impl History {
     fn note(&mut self, journal: &Journal) {
-        self.is_final |= journal
-            .troubles
-            .iter()
-            .any(|trouble| matches!(trouble, Trouble::Interrupted(_) | Trouble::CannotStart { .. }));
-        journal.each(|rank| &rank.checkpoints).for_each(|(_, event)| self.note_event(event));
+        self.is_final |= journal.troubles.iter().any(|trouble| matches!(trouble, Trouble::CannotStart { .. }));
+        let events = || journal.each(|rank| &rank.checkpoints).map(|(_, event)| event);
+        // A refused launch touches nothing, so it is no reason for a rescue. Those before it still are.
+        let is_refused = events().contains(&Event::Refused);
+        events()
+            .filter(|event| !is_refused || !matches!(event, Event::Local(_)))
+            .for_each(|event| self.note_event(event));
     }
 
     fn note_event(&mut self, event: &Event) {
@@ -46,8 +48,7 @@ impl History {
             Event::Local(ref directory) => _ = self.directories.insert(directory.clone()),
             Event::Committed(step) if Some(step) > self.furthest => (self.furthest, self.fruitless) = (Some(step), 0),
             Event::Restored(step) | Event::Committed(step) => self.furthest = self.furthest.max(Some(step)),
-            Event::Refused => (self.is_final, self.directories) = (true, BTreeSet::new()),
-            Event::Stopping => self.is_final = true,
+            Event::Refused | Event::Stopping => self.is_final = true,
         }
     }
 }
@@ -82,7 +83,10 @@ pub fn persevere(
                 status = Some(error::status(&error)).filter(|&status| status > 128).unwrap_or(status);
             }
         }
-        if history.is_final || restart > restarts {
+        if history.is_final || signals::first_stop().is_some() || restart > restarts {
+            break;
+        } else if !job::input_can_be_replayed() {
+            say("giving up: the job's standard input is too long to give it again; have the program read a file");
             break;
         } else if history.fruitless >= FRUITLESS {
             say(format_args!("giving up: {FRUITLESS} launches in a row have got no further checkpoint"));

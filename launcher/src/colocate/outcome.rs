@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use fatnode_node::checkpoint::Event;
 use itertools::Itertools;
 use nix::sys::signal::Signal;
 
@@ -50,6 +51,7 @@ pub enum Fate {
         cause: String,
     },
     /// Ended from outside: by a signal to fatnode, or with the job that another program brought down.
+    /// Or it has stopped early at a checkpoint.
     Stopped,
     /// A member of an ensemble that has succeeded in an earlier run.
     Skipped,
@@ -162,6 +164,7 @@ fn fate(ranks: &[Rank]) -> Fate {
         Some((rank, status)) => {
             Fate::Failed { status, cause: format!("{rank} {} after MPI_Finalize", Ending::Exited(status)) }
         }
+        None if ranks.iter().any(|rank| rank.checkpoints.contains(&Event::Stopping)) => Fate::Stopped,
         None if ranks.iter().all(|rank| rank.result.is_some()) => Fate::Succeeded,
         None => Fate::Stopped,
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 
 use super::Outcomes;
-use crate::link::{self, Poller, id};
+use crate::link::{Poller, id};
 use crate::signals::{Caught, Signals};
 
 /// Each launch carries a tag of type `T`.
@@ -35,7 +35,7 @@ impl<'scope, 'env, T> Pool<'scope, 'env, T> {
     pub fn new(scope: &'scope Scope<'scope, 'env>, signals: &'env Signals) -> Result<Self> {
         let poller = Poller::new()?;
         poller.watch(signals)?;
-        link::allow_many();
+        fatnode_node::descriptors::allow_many();
         Ok(Self { scope, signals, poller, running: HashMap::new(), interruption: None })
     }
 

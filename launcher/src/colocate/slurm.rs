@@ -1,8 +1,6 @@
 //! Steps that share a Slurm allocation.
 
 use std::env;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime};
 
 use crate::mpiexec::Step;
 use crate::plan::{HostPlan, Seat};
@@ -51,38 +49,4 @@ pub fn within(host: &HostPlan, step: &Node) -> HostPlan {
         ..*seat
     };
     HostPlan { name: host.name.clone(), seats: host.seats.iter().map(moved).collect(), ..*host }
-}
-
-/// When the allocation ends, if there is one and it has a limit.
-pub fn end_of_allocation() -> Option<Instant> {
-    let job = env::var("SLURM_JOB_ID").ok()?;
-    let left = match number("SLURM_JOB_END_TIME") {
-        Some(end) => Duration::from_secs(end).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().ok()?),
-        // Before release 23.02 there is no such variable.
-        None => {
-            let mut squeue = Command::new("squeue");
-            let answer =
-                squeue.args(["--noheader", "--format=%L", "--jobs", &job]).stdin(Stdio::null()).output().ok()?;
-            time_left(String::from_utf8_lossy(&answer.stdout).lines().next()?)?
-        }
-    };
-    Instant::now().checked_add(left)
-}
-
-/// `[[DAYS-]HOURS:]MINUTES:SECONDS`.
-fn time_left(text: &str) -> Option<Duration> {
-    let fields = text.trim().rsplit([':', '-']).zip([1, 60, 3600, 86400]);
-    fields.map(|(field, unit)| field.parse::<u64>().ok()?.checked_mul(unit)).sum::<Option<_>>().map(Duration::from_secs)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_time_left_is_read_in_each_of_squeues_forms() {
-        let seconds = ["0:07", "59:01", "2:00:00", "1-01:00:01", "UNLIMITED", "NOT_SET"].map(time_left);
-        let expected = [Some(7), Some(3541), Some(7200), Some(90001), None, None];
-        assert_eq!(seconds.map(|left| left.map(|left| left.as_secs())), expected);
-    }
 }

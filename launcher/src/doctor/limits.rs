@@ -44,8 +44,8 @@ pub fn findings() -> Result<Vec<Finding>> {
         bytes(
             "file size",
             Resource::RLIMIT_FSIZE,
-            budget,
-            "pools count as files: raise `ulimit -f`, or lower --buffer",
+            RLIM_INFINITY,
+            "pools count as files, with the gaps in them: raise `ulimit -f`",
         )?,
         bytes(
             "locked memory",

@@ -14,6 +14,7 @@ pub fn parse(text: &str) -> Result<Vec<Host>, String> {
     let mut hosts = Vec::new();
     for (index, line) in lines.enumerate() {
         hosts.extend(parse_line(line).map_err(|reason| format!("line {}: {reason}", index + 1))?);
+        list::check_count(hosts.len())?;
     }
     Ok(hosts)
 }

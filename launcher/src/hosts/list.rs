@@ -4,6 +4,13 @@ use super::Host;
 
 /// Keeps a mistyped range from filling the memory.
 pub const MAX_HOSTS: usize = 1_000_000;
+/// As in the domain name system.
+const MAX_NAME: usize = 253;
+
+/// Fails if a list has grown to too many `hosts`.
+pub fn check_count(hosts: usize) -> Result<(), String> {
+    if hosts > MAX_HOSTS { Err(format!("that is more than the {MAX_HOSTS} hosts that fatnode takes")) } else { Ok(()) }
+}
 
 pub fn parse(list: &str) -> Result<Vec<Host>, String> {
     let mut in_brackets = false;
@@ -20,6 +27,7 @@ pub fn parse(list: &str) -> Result<Vec<Host>, String> {
         for name in expand(pattern)? {
             hosts.push(Host { name: checked(name)?, slots });
         }
+        check_count(hosts.len())?;
     }
     Ok(hosts)
 }
@@ -38,21 +46,26 @@ fn checked(name: String) -> Result<String, String> {
 
 /// `r[1-2]n[08-09]` stands for `r1n08`, `r1n09`, `r2n08` and `r2n09`.
 fn expand(pattern: &str) -> Result<Vec<String>, String> {
-    let Some((prefix, rest)) = pattern.split_once('[') else { return Ok(vec![pattern.to_owned()]) };
     let malformed = || format!("{pattern:?} is not a range of hosts such as node[01-16,20]");
-    let (ranges, suffix) = rest.split_once(']').ok_or_else(malformed)?;
-    let suffixes = expand(suffix)?;
-    let mut names = Vec::new();
-    for range in ranges.split(',').map(str::trim) {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let width = first.len();
-        let numbers = first.parse::<u64>().ok().zip(last.parse().ok()).filter(|(first, last)| first <= last);
-        for number in numbers.map(|(first, last)| first..=last).ok_or_else(malformed)? {
-            names.extend(suffixes.iter().map(|suffix| format!("{prefix}{number:0width$}{suffix}")));
-            if names.len() > MAX_HOSTS {
-                return Err(format!("{pattern:?} stands for more than the {MAX_HOSTS} hosts that fatnode takes"));
-            }
+    let (mut names, mut rest) = (vec![String::new()], pattern);
+    while let Some((text, bracket)) = rest.split_once('[') {
+        let ((ranges, after), mut endings) = (bracket.split_once(']').ok_or_else(malformed)?, Vec::new());
+        for range in ranges.split(',').map(str::trim) {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let width = first.len();
+            let numbers = first.parse::<u64>().ok().zip(last.parse::<u64>().ok()).filter(|(first, last)| first <= last);
+            let (first, last) = numbers.ok_or_else(malformed)?;
+            check_count((endings.len() + MAX_HOSTS.min((last - first) as usize) + 1) * names.len())?;
+            check_length(&names[0], text.len() + width)?;
+            endings.extend((first..=last).map(|number| format!("{text}{number:0width$}")));
         }
+        names = names.iter().flat_map(|name| endings.iter().map(move |ending| format!("{name}{ending}"))).collect();
+        rest = after;
     }
-    Ok(names)
+    check_length(&names[0], rest.len())?;
+    Ok(names.into_iter().map(|name| name + rest).collect())
+}
+
+fn check_length(start: &str, more: usize) -> Result<(), String> {
+    if start.len() + more > MAX_NAME { Err(format!("a host's name has at most {MAX_NAME} characters")) } else { Ok(()) }
 }

@@ -12,6 +12,7 @@ pub fn allocation(nodes: &str, counts: Option<&str>) -> Result<Vec<Host>, String
     for group in counts.trim().split(',') {
         let (count, times) = group.strip_suffix(')').and_then(|group| group.split_once("(x")).unwrap_or((group, "1"));
         slots.extend(repeat_n(list::slot_count(count)?, list::slot_count(times)?.min(list::MAX_HOSTS)));
+        list::check_count(slots.len())?;
     }
     // Inside a step, the counts are the step's and say nothing about the rest of the allocation.
     if slots.len() == hosts.len() {

@@ -1,4 +1,6 @@
 use itertools::Itertools;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -40,7 +42,49 @@ fn mistakes_are_named() {
     assert!(shown(list::parse("a;b")).contains("not a host name"));
     assert!(shown(list::parse("n[3-1]")).contains("not a range"));
     assert!(shown(list::parse("n[1-99999999999]")).contains("more than the 1000000 hosts"));
+    for endless in [format!("a{}", "[1]".repeat(100_000)), format!("n[{}1]", "0".repeat(70_000)), "a".repeat(254)] {
+        assert!(shown(list::parse(&endless)).contains("at most 253 characters"));
+    }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 3000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_gives_plain_names_or_a_reason(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..14)) {
+        let text = pieces.concat();
+        for host in [list::parse(&text), file::parse(&text), slurm::allocation("a,b", Some(&text))].into_iter().flatten().flatten() {
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._@".contains(&byte);
+            prop_assert!(host.name.bytes().all(is_plain) && !host.name.starts_with('-') && host.slots != Some(0), "{host:?}");
+        }
+    }
+}
+
+const PIECES: &[&str] = &[
+    "a",
+    "n",
+    "[",
+    "]",
+    "[1-3]",
+    "-",
+    ",",
+    ":",
+    "0",
+    "07",
+    "18446744073709551615",
+    " ",
+    "\n",
+    "\r",
+    "#",
+    "slots=",
+    "=",
+    "(x",
+    ")",
+    "é",
+    "\u{feff}",
+    "$",
+    "+",
+];
 
 #[test]
 fn a_host_is_known_with_or_without_its_domain() {

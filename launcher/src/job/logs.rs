@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::program::{Program, Stream};
 
 /// A job may have more programs than this process may have open files.
-const MAX_OPEN: usize = 256;
+const MAX_OPEN: usize = 64;
 
 pub struct Logs<'a> {
     programs: &'a [Program],
@@ -29,10 +29,15 @@ impl<'a> Logs<'a> {
         let Some(path) = self.programs[program].log(stream) else { return Ok(()) };
         let file = self.open.remove(&(program, stream)).map_or_else(|| File::options().append(true).open(&path), Ok);
         let written = file.and_then(|mut file| file.write_all(bytes).map(|()| file));
-        if self.open.len() == MAX_OPEN {
-            self.open.clear();
-        }
         self.open.insert((program, stream), written.with_context(|| format!("cannot write {}", path.display()))?);
-        Ok(())
+        if self.open.len() < MAX_OPEN { Ok(()) } else { self.close() }
+    }
+
+    /// Network file systems admit only here that they are full.
+    pub fn close(&mut self) -> Result<()> {
+        self.open.drain().try_for_each(|((program, stream), file)| {
+            let path = || self.programs[program].log(stream).unwrap_or_default();
+            nix::unistd::close(file).with_context(|| format!("cannot write {}", path().display()))
+        })
     }
 }

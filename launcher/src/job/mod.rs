@@ -8,12 +8,14 @@ mod orders;
 mod rank;
 mod session;
 mod supervisor;
+mod switchboard;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+pub use input::can_be_replayed as input_can_be_replayed;
 pub use journal::{Journal, Rank, Trouble};
 
 use crate::cli::Launch;

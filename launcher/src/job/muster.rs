@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
+use nix::sys::signal::Signal;
 
 use super::Job;
 use super::session::{Event, Session};
@@ -19,7 +20,7 @@ use crate::hosts::identity;
 use crate::link::News;
 use crate::mpiexec::Kind;
 use crate::plan::{Plan, Spread};
-use crate::signals::{Ending, Signals};
+use crate::signals::{self, Ending, Signals};
 use crate::topology::Node;
 
 /// The longest gap between two arrivals. The first may take any time, as `srun` may be queueing.
@@ -94,11 +95,13 @@ fn call<'a>(
     signals: &'a Signals,
 ) -> Result<(Session<'a>, Vec<RawFd>)> {
     let wants_topology = known.len() < job.hosts.len();
+    signals::first_stop().map_or(Ok(()), |signal| Err(stopped_by(signal)))?;
     let mut session = Session::open(job.mpiexec, job.invocation(spread)?, job.address(), wants_topology, signals)?;
     gather(&mut session, job, &spread.hosts).inspect_err(|_| session.terminate_mpiexec())?;
+    session.admit_no_more();
     let members = recognise(&session, &spread.hosts)?;
     for ((host, _), member) in spread.hosts.iter().zip(&members) {
-        if let Some(node) = session.members.get_mut(member).and_then(|member| member.node.take()) {
+        if let Some(node) = session.nodes.members.get_mut(member).and_then(|member| member.node.take()) {
             known.entry(host.clone()).or_insert(node);
         }
     }
@@ -119,15 +122,14 @@ fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Resul
                 while missing > 0 && matches!(session.next(started)?, Some(Event::News(_, News::Arrived))) {
                     missing -= 1;
                 }
-                let message = format!("stopped by {signal} before the program had started");
-                bail!(Refusal { status: Ending::Killed(signal as i32).status(), message });
+                bail!(stopped_by(signal));
             }
             Some(Event::MpiexecEnded(ending)) => bail!(
                 "`{mpiexec}` {ending} before all ranks had started; see its message above. \
                  Every host needs fatnode at the same path, and --dry-run shows the command"
             ),
             None => {
-                let heard: HashSet<_> = session.members.values().map(|member| identity(&member.host)).collect();
+                let heard: HashSet<_> = session.nodes.members.values().map(|member| identity(&member.host)).collect();
                 let silent = spread.iter().map(|(host, _)| host).find(|host| !heard.contains(&identity(host)));
                 let host = silent.map_or("some hosts", String::as_str);
                 bail!("the agents on {host} have not called in for {PATIENCE:?}; check the network, and see --listen");
@@ -137,17 +139,22 @@ fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Resul
     Ok(())
 }
 
+fn stopped_by(signal: Signal) -> Refusal {
+    let message = format!("stopped by {signal} before the program had started");
+    Refusal { status: Ending::Killed(signal as i32).status(), message }
+}
+
 /// The member for each host of `spread`: by name, and in the order of their ranks where a host calls itself otherwise.
 fn recognise(session: &Session, spread: &[(String, usize)]) -> Result<Vec<RawFd>> {
-    let last_first = session.members.iter().sorted_by_cached_key(|(_, member)| member.ranks.iter().min()).rev();
+    let last_first = session.nodes.members.iter().sorted_by_cached_key(|(_, member)| member.ranks.iter().min()).rev();
     let mut by_name = last_first.map(|(&link, member)| (identity(&member.host), link)).into_group_map();
     let named = spread.iter().map(|(host, _)| by_name.get_mut(&identity(host))?.pop()).collect_vec();
     let mut others =
-        by_name.into_values().flatten().sorted_by_cached_key(|link| session.members[link].ranks.iter().min());
+        by_name.into_values().flatten().sorted_by_cached_key(|link| session.nodes.members[link].ranks.iter().min());
     let advice = "name each host once, and leave the mapping of ranks out of --launcher-args";
     let found = spread.iter().zip(named).map(|((host, ranks), link)| {
         let link = link.or_else(|| others.next()).ok_or_else(|| anyhow!("no rank has started on {host}; {advice}"))?;
-        let started = session.members[&link].ranks.len();
+        let started = session.nodes.members[&link].ranks.len();
         ensure!(started == *ranks, "{started} ranks have started on {host} instead of {ranks}; {advice}");
         Ok(link)
     });

@@ -18,7 +18,7 @@ use crate::shim::Identity;
 /// Returns the session's member for each rank, and an empty journal.
 pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Result<(Vec<RawFd>, Journal)> {
     let seated = plan.hosts.iter().zip(members).flat_map(|(host, &member)| {
-        let numbers = itertools::sorted(&session.members[&member].ranks);
+        let numbers = itertools::sorted(&session.nodes.members[&member].ranks);
         host.seats.iter().zip(numbers).map(move |(seat, &number)| (number, member, host, seat))
     });
     let seated = seated.sorted_by_key(|(number, ..)| *number).collect_vec();
@@ -52,7 +52,7 @@ pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Re
     for (member, assignments) in assignments.into_iter().into_group_map() {
         let needed = assignments.iter().map(|own| own.program).unique();
         let programs = needed.map(|index| (index, job.programs[index].clone())).collect();
-        session.send(member, &Order::Start { inherited: inherited.clone(), programs, assignments });
+        session.nodes.send(member, &Order::Start { inherited: inherited.clone(), programs, assignments });
     }
     let mut journal = Journal::new(ranks);
     journal.file_patterns =

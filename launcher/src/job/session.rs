@@ -1,10 +1,8 @@
-//! One run of the MPI launcher, and the links to the nodes on which it has started agents.
+//! One run of the MPI launcher, from its start until it and its agents have gone.
 
-use std::collections::{HashMap, VecDeque};
-use std::io::ErrorKind::{ConnectionAborted, WouldBlock};
+use std::collections::VecDeque;
 use std::io::PipeReader;
-use std::net::{SocketAddr, TcpListener};
-use std::os::fd::RawFd;
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
@@ -13,10 +11,10 @@ use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, setsid};
 
-use crate::link::{self, Contact, Link, News, Order, Poller, Report, id};
+use super::switchboard::Switchboard;
+use crate::link::{Contact, News, Order, Poller, id};
 use crate::mpiexec::{Invocation, Kind, Mpiexec};
 use crate::signals::{self, Caught, Ending, Signals};
-use crate::topology::Node;
 
 /// How long the MPI launcher and the relays get to go away.
 const FAREWELL: Duration = Duration::from_secs(10);
@@ -27,14 +25,6 @@ pub enum Event {
     MpiexecEnded(Ending),
 }
 
-/// A node whose relay has called in.
-pub struct Member {
-    pub host: String,
-    pub node: Option<Node>,
-    /// The ranks whose agents have arrived there.
-    pub ranks: Vec<usize>,
-}
-
 pub struct Session<'a> {
     signals: &'a Signals,
     kind: Kind,
@@ -43,15 +33,9 @@ pub struct Session<'a> {
     pub mpiexec_ending: Option<Ending>,
     /// Whether it seems to be ending the job by itself. Open MPI 4 crashes on a signal then.
     mpiexec_is_aborting: bool,
-    /// Whether to hang up on nodes that call in now, whose agents would wait for orders in vain.
-    is_closing: bool,
     _invocation: Invocation,
-    contact: Contact,
-    listener: TcpListener,
     poller: Poller,
-    links: HashMap<RawFd, Link<Report, Order>>,
-    /// By link. A link without a member has not shown the key.
-    pub members: HashMap<RawFd, Member>,
+    pub nodes: Switchboard,
     events: VecDeque<Event>,
 }
 
@@ -65,7 +49,7 @@ impl<'a> Session<'a> {
     ) -> Result<Self> {
         let (contact, listener) = Contact::listen(address, mpiexec.rank_variable(), wants_topology)?;
         let poller = Poller::new()?;
-        poller.watch(signals).and(poller.watch(&listener))?;
+        poller.watch(signals)?;
         let command = invocation.command.env(Contact::VARIABLE, contact.to_variable()).stdin(Stdio::piped());
         // In a session of its own it does not see the terminal's Ctrl-C, on which it would kill the servers.
         // SAFETY: the closure makes one system call.
@@ -78,8 +62,7 @@ impl<'a> Session<'a> {
         })?;
         let mpiexec_end = signals::end_of(&child)?;
         poller.watch(&mpiexec_end)?;
-        link::allow_many();
-        let (links, members, events) = Default::default();
+        fatnode_node::descriptors::allow_many();
         Ok(Self {
             signals,
             kind: mpiexec.kind,
@@ -87,14 +70,10 @@ impl<'a> Session<'a> {
             mpiexec_end,
             mpiexec_ending: None,
             mpiexec_is_aborting: false,
-            is_closing: false,
             _invocation: invocation,
-            contact,
-            listener,
+            nodes: Switchboard::new(contact, listener, &poller)?,
             poller,
-            links,
-            members,
-            events,
+            events: VecDeque::new(),
         })
     }
 
@@ -103,14 +82,9 @@ impl<'a> Session<'a> {
         self.mpiexec.stdin.take().filter(|_| wanted).into_iter().for_each(super::input::forward);
     }
 
-    pub fn send(&self, member: RawFd, order: &Order) {
-        if let Some(link) = self.links.get(&member) {
-            link.send(order);
-        }
-    }
-
-    pub fn broadcast(&self, order: &Order) {
-        self.members.keys().for_each(|&member| self.send(member, order));
+    /// Call when all agents have arrived.
+    pub fn admit_no_more(&mut self) {
+        self.nodes.admit_no_more(&self.poller);
     }
 
     /// The next event, or `None` at the deadline.
@@ -134,7 +108,7 @@ impl<'a> Session<'a> {
                 self.await_mpiexec(Some(settled))?;
                 self.terminate_mpiexec();
             }
-            Kind::Hydra => self.broadcast(&Order::LeaveQuietly),
+            Kind::Hydra => self.nodes.broadcast(&Order::LeaveQuietly),
             Kind::Srun => {}
         }
         Ok(())
@@ -148,17 +122,16 @@ impl<'a> Session<'a> {
 
     /// Hangs up, which makes the agents kill what is left, and waits until all have gone.
     pub fn close(&mut self) {
-        self.is_closing = true;
-        self.links.values().for_each(Link::hang_up);
+        self.nodes.hang_up();
         let deadline = Some(Instant::now() + FAREWELL);
         let _ = self.await_mpiexec(deadline);
         if self.mpiexec_ending.is_none() {
             let _ = killpg(self.mpiexec_pid(), Signal::SIGKILL);
             self.mpiexec_ending = self.mpiexec.wait().ok().map(Ending::from);
         }
-        self.links.values().for_each(Link::hang_up);
-        while !self.members.is_empty() && self.step(deadline).unwrap_or(false) {}
-        self.members.clear();
+        self.nodes.hang_up();
+        while !self.nodes.members.is_empty() && self.step(deadline).unwrap_or(false) {}
+        self.nodes.members.clear();
     }
 
     fn mpiexec_pid(&self) -> Pid {
@@ -170,9 +143,12 @@ impl<'a> Session<'a> {
         match self.poller.wait(deadline)? {
             None => return Ok(false),
             Some(source) if source == id(self.signals) => self.on_signal()?,
-            Some(source) if source == id(&self.listener) => self.accept()?,
             Some(source) if source == id(&self.mpiexec_end) => self.on_mpiexec_end()?,
-            Some(link) => self.read(link),
+            Some(source) => self.nodes.serve(source, &self.poller)?,
+        }
+        for (rank, news) in self.nodes.news.drain(..) {
+            self.mpiexec_is_aborting |= matches!(news, News::Continued);
+            self.events.push_back(Event::News(rank, news));
         }
         Ok(true)
     }
@@ -180,7 +156,7 @@ impl<'a> Session<'a> {
     fn on_signal(&mut self) -> Result<()> {
         match self.signals.read()? {
             Caught::Stop(signal) => self.events.push_back(Event::Stop(signal)),
-            Caught::PassOn(signal) => self.broadcast(&Order::Signal(signal as i32)),
+            Caught::PassOn(signal) => self.nodes.broadcast(&Order::Signal(signal as i32)),
             Caught::Continued | Caught::ChildEnded => {}
         }
         Ok(())
@@ -192,46 +168,6 @@ impl<'a> Session<'a> {
         self.mpiexec_ending = Some(ending);
         self.events.push_back(Event::MpiexecEnded(ending));
         Ok(())
-    }
-
-    fn accept(&mut self) -> Result<()> {
-        match self.listener.accept() {
-            Ok((stream, _)) if self.contact.greet(&stream).is_ok() => {
-                self.poller.watch(&stream)?;
-                let link = self.links.entry(id(&stream)).or_insert(Link::new(stream));
-                if self.is_closing {
-                    link.hang_up();
-                }
-            }
-            Err(error) if !matches!(error.kind(), WouldBlock | ConnectionAborted) => {
-                return Err(error).context("cannot accept another node; check `ulimit -Hn`");
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn read(&mut self, link: RawFd) {
-        let Some(reports) = self.links.get_mut(&link).and_then(Link::receive) else { return self.part_from(link) };
-        for report in reports {
-            match (report, self.members.get_mut(&link)) {
-                (Report::Hello { key, host, node }, None) if key == self.contact.key => {
-                    self.members.insert(link, Member { host, node, ranks: Vec::new() });
-                }
-                (Report::Rank(rank, news), Some(member)) => {
-                    member.ranks.extend(matches!(news, News::Arrived).then_some(rank));
-                    self.mpiexec_is_aborting |= matches!(news, News::Continued);
-                    self.events.push_back(Event::News(rank, news));
-                }
-                _ => return self.part_from(link),
-            }
-        }
-    }
-
-    fn part_from(&mut self, link: RawFd) {
-        self.links.remove(&link).iter().for_each(|link| self.poller.forget(link));
-        let ranks = self.members.remove(&link).into_iter().flat_map(|member| member.ranks);
-        self.events.extend(ranks.map(|rank| Event::News(rank, News::Lost)));
     }
 }
 

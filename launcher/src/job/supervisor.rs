@@ -37,6 +37,9 @@ pub fn supervise(
         warn_of_slow_start(&job.journal);
     }
     job.follow(None, in_trouble)?;
+    if let Err(error) = job.logs.close() {
+        job.journal.add(Trouble::Failure(0, format!("{error:#}")));
+    }
     if in_trouble(&job) {
         job.stop(grace)?;
     } else {
@@ -73,7 +76,7 @@ impl Supervisor<'_> {
         let settled = Instant::now() + SETTLING;
         self.follow(Some(SETTLING), |job| job.signals > 0)?;
         self.journal.stopping = true;
-        self.session.broadcast(&Order::Signal(Signal::SIGTERM as i32));
+        self.session.nodes.broadcast(&Order::Signal(Signal::SIGTERM as i32));
         let signals = self.signals;
         let hurried = move |job: &Self| job.signals > signals;
         if !self.follow(Some(SETTLING.min(grace)), hurried)? && grace > SETTLING {
@@ -81,7 +84,7 @@ impl Supervisor<'_> {
             say(format_args!("stopping: waiting up to {grace_shown} for accepted work to finish; Ctrl-C ends it now"));
             self.follow(Some(grace - SETTLING), hurried)?;
         }
-        self.session.broadcast(&Order::Signal(Signal::SIGKILL as i32));
+        self.session.nodes.broadcast(&Order::Signal(Signal::SIGKILL as i32));
         self.follow(Some(DYING), |_| false)?;
         self.finish_files()?;
 
@@ -107,9 +110,9 @@ impl Supervisor<'_> {
         if self.journal.file_patterns.is_empty() {
             return Ok(());
         }
-        self.session.broadcast(&Order::FinishFiles);
+        self.session.nodes.broadcast(&Order::FinishFiles);
         let mut notice = Some(Instant::now() + SLOW_DRAIN);
-        let is_cut_off = |job: &Self, rank: usize| !job.session.members.contains_key(&job.members[rank]);
+        let is_cut_off = |job: &Self, rank: usize| !job.session.nodes.members.contains_key(&job.members[rank]);
         let mut cut_off: Vec<_> = self.journal.writing.iter().copied().filter(|&rank| is_cut_off(self, rank)).collect();
         loop {
             for rank in cut_off.drain(..) {
@@ -141,7 +144,10 @@ impl Supervisor<'_> {
             }
         }
         if !self.journal.stopping {
-            self.members.iter().enumerate().for_each(|(rank, &member)| self.session.send(member, &Order::Leave(rank)));
+            self.members
+                .iter()
+                .enumerate()
+                .for_each(|(rank, &member)| self.session.nodes.send(member, &Order::Leave(rank)));
         }
         Ok(())
     }
@@ -160,7 +166,7 @@ impl Supervisor<'_> {
                 Some(Event::News(rank, news)) => {
                     // A batch system may clear a node once its last agent has left.
                     if self.journal.note(rank, news) && self.journal.file_patterns.is_empty() {
-                        self.session.send(self.members[rank], &Order::Leave(rank));
+                        self.session.nodes.send(self.members[rank], &Order::Leave(rank));
                     }
                 }
                 Some(Event::Stop(_)) if self.first_signal.is_some_and(|first| first.elapsed() < ECHO) => {}

@@ -51,7 +51,6 @@ pub struct Assignment {
 pub enum Report {
     /// A relay's first words.
     Hello {
-        key: u128,
         host: String,
         node: Option<Node>,
     },

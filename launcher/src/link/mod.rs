@@ -3,6 +3,7 @@
 mod contact;
 mod messages;
 mod poller;
+mod seal;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 pub use contact::Contact;
 pub use messages::{Assignment, FileNews, News, Order, Report};
 pub use poller::{Poller, id};
+use seal::Seal;
 
 /// Far above any real message; it bounds what a stray connection can cost.
 const MAX_MESSAGE: usize = 16 << 20;
@@ -25,17 +27,23 @@ pub struct Link<In, Out> {
     socket: File,
     /// The start of a message whose end has not arrived.
     partial: Vec<u8>,
+    /// For a socket that others could reach.
+    seal: Option<Seal>,
     messages: PhantomData<(In, Out)>,
 }
 
 impl<In: DeserializeOwned, Out: Serialize> Link<In, Out> {
     pub fn new(socket: impl Into<OwnedFd>) -> Self {
-        Self { socket: File::from(socket.into()), partial: Vec::new(), messages: PhantomData }
+        Self { socket: File::from(socket.into()), partial: Vec::new(), seal: None, messages: PhantomData }
     }
 
     /// Sends a message. If the peer is gone, [`Link::receive`] will say so.
     pub fn send(&self, message: &Out) {
-        let _ = (&self.socket).write_all(&postcard::to_stdvec_cobs(message).expect("messages are plain data"));
+        let frame = match &self.seal {
+            Some(seal) => postcard::to_stdvec(message).and_then(|plain| postcard::to_stdvec_cobs(&seal.close(&plain))),
+            None => postcard::to_stdvec_cobs(message),
+        };
+        let _ = (&self.socket).write_all(&frame.expect("messages are plain data"));
     }
 
     /// Reads once, and returns the messages which that completes; `None` once the link is over.
@@ -46,7 +54,11 @@ impl<In: DeserializeOwned, Out: Serialize> Link<In, Out> {
         for piece in chunk[..length].split_inclusive(|&byte| byte == 0) {
             self.partial.extend_from_slice(piece);
             if piece.ends_with(&[0]) {
-                messages.push(postcard::from_bytes_cobs(&mut std::mem::take(&mut self.partial)).ok()?);
+                let frame = &mut std::mem::take(&mut self.partial);
+                messages.push(match &mut self.seal {
+                    Some(seal) => postcard::from_bytes(&seal.open(postcard::from_bytes_cobs(frame).ok()?)?).ok()?,
+                    None => postcard::from_bytes_cobs(frame).ok()?,
+                });
             }
         }
         (self.partial.len() <= MAX_MESSAGE).then_some(messages)
@@ -62,10 +74,4 @@ impl<In, Out> AsFd for Link<In, Out> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
-}
-
-/// Lets this process hold a link to each of thousands of others.
-pub fn allow_many() {
-    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-    let _ = getrlimit(RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard));
 }

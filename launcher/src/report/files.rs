@@ -1,10 +1,12 @@
 //! The reports on disk: `report.html`, `report.csv` for the main table and `report-KEY.csv` for each other.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use askama::Template;
+use fatnode_offload_services::durable;
 use serde::Serialize;
 
 use super::html::{self, Page};
@@ -16,7 +18,7 @@ pub const PAGE: &str = "report.html";
 
 /// Whether a result or its reports could have a file of this `name`.
 pub fn is_own(name: &str) -> bool {
-    let name = name.trim_end_matches(".part");
+    let name = name.trim_end_matches(durable::PARTIAL);
     ["result.json", PAGE, "report.csv"].contains(&name) || name.starts_with("report-") && name.ends_with(".csv")
 }
 
@@ -47,9 +49,10 @@ pub fn write(directory: &Path, page: &Page, tables: &[Table]) -> Result<()> {
 }
 
 /// A reader finds the old contents or the new, never a part.
-pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(".part");
-    let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path));
+fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    let draft = durable::partial(path);
+    // Network file systems admit only at `close` that they are full.
+    let write = |mut file: File| file.write_all(contents).and_then(|()| Ok(nix::unistd::close(file)?));
+    let written = File::create(&draft).and_then(write).and_then(|()| fs::rename(&draft, path));
     written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -74,8 +74,8 @@ pub fn topology(json: bool) -> Result<()> {
     print(&format!("{}\n{}", drawing::headline(&node), drawing::draw(&node, |_, _| '.')))
 }
 
-/// Says how a job went, and returns its exit status.
-pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
+/// Says how a job went.
+pub fn conclude(outcome: &Outcome) -> Verdict {
     let verdict = Verdict::of(&outcome.journal);
     let mut apps = outcome.journal.ranks.iter().filter(|rank| rank.role == Role::App);
     // Figures from only some of the ranks would mislead.
@@ -86,6 +86,5 @@ pub fn conclude(outcome: &Outcome, file: Option<ResultFile>) -> Result<u8> {
     profile::show(&outcome.journal.ranks);
     verdict.causes.iter().chain(&summary::incomplete(&outcome.journal)).for_each(say);
     file_servers::losses(&outcome.journal, &verdict.causes).iter().for_each(say);
-    file.map_or(Ok(()), |file| file.write(outcome, &verdict))?;
-    Ok(verdict.status)
+    verdict
 }

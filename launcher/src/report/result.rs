@@ -1,6 +1,6 @@
 //! `DIR/result.json`.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -65,19 +65,28 @@ struct Contents<'a> {
     failures: Vec<Value>,
 }
 
-pub struct ResultFile(PathBuf);
+pub struct ResultFile {
+    directory: PathBuf,
+    _lock: File,
+}
 
 impl ResultFile {
-    /// Finds out before the run whether the file can be written, and removes that of an earlier run.
+    /// Finds out before the run whether the file can be written, keeps other jobs out, and removes that of an earlier one.
     pub fn prepare(directory: &Path) -> Result<Self> {
+        let refuse =
+            |error| usage(format!("--out {}: {error}; name a directory you can write to", directory.display()));
+        let writable = fs::create_dir_all(directory).and_then(|()| Ok(access(directory, AccessFlags::W_OK)?));
+        let lock = writable.and_then(|()| File::open(directory)).map_err(refuse)?;
+        // Any other error means that the file system has no locks.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(usage(format!(
+                "a job is running in {}; wait for it, or choose another --out",
+                directory.display()
+            )));
+        }
         let earlier = ["result.json", files::PAGE].map(|name| directory.join(name));
-        fs::create_dir_all(directory)
-            .and_then(|()| Ok(access(directory, AccessFlags::W_OK)?))
-            .and_then(|()| earlier.iter().filter(|path| path.exists()).try_for_each(fs::remove_file))
-            .map_err(|error| {
-                usage(format!("--out {}: {error}; name a directory you can write to", directory.display()))
-            })?;
-        Ok(Self(directory.to_owned()))
+        earlier.iter().filter(|path| path.exists()).try_for_each(fs::remove_file).map_err(refuse)?;
+        Ok(Self { directory: directory.to_owned(), _lock: lock })
     }
 
     pub fn write(self, Outcome { journal, wall }: &Outcome, verdict: &Verdict) -> Result<()> {
@@ -120,7 +129,7 @@ impl ResultFile {
     }
 
     fn save(self, contents: &Contents) -> Result<()> {
-        files::save(&self.0, contents)
+        files::save(&self.directory, contents)
     }
 }
 

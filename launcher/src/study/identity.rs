@@ -11,6 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use super::Study;
 use crate::colocate::{App, Site};
@@ -20,7 +21,7 @@ const TUNING: [&str; 8] = ["FATNODE_", "LD_", "OMP_", "OMPI_MCA_", "MPICH_", "MP
 
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
-    /// By what a message calls them.
+    /// By what a message calls them. They are hashed, as variables may hold secrets.
     facts: BTreeMap<String, String>,
     /// The size and the time of change of each input file.
     inputs: BTreeMap<String, String>,
@@ -62,6 +63,7 @@ impl Identity {
             ];
             facts.extend(own.map(|(what, value)| (format!("the {what} of `{name}`"), value)));
         }
+        facts.values_mut().for_each(|fact| *fact = format!("{:016x}", XxHash3_64::oneshot(fact.as_bytes())));
         let files = study.subjects.iter().flat_map(|subject| subject.inputs());
         let inputs = files.filter_map(|path| Some((path.to_str()?.to_owned(), stamp(&path)?))).collect();
         Ok(Self { facts, inputs })

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fatnode_colocate::{Run, Timing, Timings};
+use fatnode_offload_services::durable;
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
@@ -87,7 +88,7 @@ impl Ledger {
 
     pub fn save(&mut self) -> Result<()> {
         self.contents.identity.forget_outputs();
-        files::replace(&self.directory.join(FILE), &serde_json::to_vec_pretty(&self.contents)?)
+        Ok(durable::write(&self.directory.join(FILE), &serde_json::to_vec_pretty(&self.contents)?)?)
     }
 }
 
@@ -109,10 +110,18 @@ fn earlier(directory: &Path, identity: &Identity) -> Result<Option<Contents>, St
     let unreadable = |error: String| format!("its {FILE} cannot be read ({error})");
     let bytes = fs::read(directory.join(FILE)).map_err(|error| unreadable(error.to_string()))?;
     let contents: Contents = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
+    if contents.runs.iter().any(|entry| entry.timings.len() != entry.run.setup.programs().len()) {
+        return Err(unreadable("a run lacks its timings".into()));
+    }
     match contents.identity.difference(identity) {
         // As when the first run has failed for a typing error, which is now corrected.
         _ if contents.runs.is_empty() => Ok(None),
         Some(what) => Err(format!("it holds a study that differs in {what}")),
         None => Ok(Some(contents)),
     }
+}
+
+#[test]
+fn a_time_is_read_back_to_its_last_digit() {
+    assert_eq!(serde_json::from_str::<f64>("1.4201473919999998").unwrap(), 1.4201473919999998);
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -80,7 +80,7 @@ impl Template {
     fn copy(&self, entry: &DirEntry, target: &Path, copy: &Path) -> io::Result<()> {
         let source = entry.path();
         if entry.file_type().is_dir() {
-            fs::create_dir(target)
+            fs::DirBuilder::new().mode(source.metadata()?.mode() | 0o700).create(target)
         } else if let Some(inside) = self.leads_inside(entry) {
             // A program must not reach the original through a link.
             symlink(copy.join(inside), target)

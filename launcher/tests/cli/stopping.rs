@@ -72,3 +72,31 @@ fn a_killed_agent_fails_the_job_and_leaves_no_process() {
     ended(run("-n 2 sh -c").arg("sleep 600 & kill -9 $PPID; wait").spawn())
         .failed_with("fatnode: the job was ended by");
 }
+
+#[test]
+fn a_restart_gets_standard_input_from_its_start() {
+    let dir = tempfile::tempdir().unwrap();
+    let job = run("-n 1 --restarts 1 sh -c")
+        .args([r#"read -r line; echo "got $line"; ! mkdir "$0/once""#.as_ref(), dir.path()]);
+    let piped = Job::new("sh").args(["-c", r#"echo input | "$@""#, "-"]).command_of(&job);
+    assert_eq!(piped.run().succeeded().stdout, "got input\ngot input\n");
+}
+
+#[test]
+fn a_signal_while_a_failed_job_stops_calls_its_restart_off() {
+    let script = r#"[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ] && sleep 0.5 && exit 3; trap '' TERM; sleep 600"#;
+    let running = run("-n 2 --restarts 1 sh -c").arg(script).spawn();
+    eventually("it is stopping", || running.stderr().contains("Ctrl-C ends it now"));
+    running.signal(Signal::SIGINT);
+    let finished = ended(running);
+    assert!(finished.code == 3 && !finished.stderr.contains("restart"), "{finished:#?}");
+}
+
+#[test]
+fn a_result_that_cannot_be_written_fails_the_job_but_does_not_run_it_again() {
+    let out = tempfile::tempdir().unwrap();
+    let job =
+        run("-n 1 --restarts 2 --out").arg(out.path()).args(["sh", "-c", r#"echo ran; mkdir -p "$0/result.json/x""#]);
+    let finished = job.arg(out.path()).run().failed_with("cannot write");
+    assert_eq!((finished.code, &*finished.stdout), (1, "ran\n"));
+}

@@ -1,4 +1,4 @@
-//! `DIR/succeeded.jsonl`: the members that need not run again. Each gets its line as soon as it has succeeded.
+//! `DIR/succeeded.jsonl`: the members that need not run again. Each gets its line as soon as its launch has ended.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -46,13 +46,13 @@ impl Ledger {
         Self { path, file: None, successes }
     }
 
-    /// Reads it, and keeps other runs out of `directory` if its file system has locks.
+    /// Reads it, and keeps other runs out of `directory`. NFS locks this file, where it cannot lock a directory.
     pub fn open(directory: &Path) -> Result<Self> {
         let file = File::options().create(true).append(true).open(directory.join(NAME));
         let file = file.with_context(|| format!("cannot write in {}; see --out", directory.display()))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(usage(format!(
-                "an ensemble is running in {}; wait for it, or choose another --out",
+                "a job is running in {}; wait for it, or choose another --out",
                 directory.display()
             )));
         }

@@ -12,15 +12,13 @@ use super::launch::{Launch, Place};
 use super::request::JobOptions;
 use super::run::prepare;
 use super::{App, AppOutcome, Colocation, Fate, Mode, Outcomes, Site, check};
+use crate::checkpoint::STOPPED_EARLY;
 use crate::error::usage;
 use crate::plan::{Berth, Packer, Plan};
 use crate::report::{counted, say};
 use ledger::Ledger;
 use pace::Pace;
 use progress::Progress;
-
-/// The status of a job that is not finished and should be submitted again.
-const RESUBMIT: u8 = 75;
 
 /// How the members that are left to do will start.
 pub struct Schedule<'a> {
@@ -63,11 +61,11 @@ pub fn run(site: &Site, job: &Colocation, options: &JobOptions) -> Result<Outcom
     }
     let left = outcomes.apps.iter().filter(|member| member.fate == Fate::NotStarted).count();
     if left > 0 && !outcomes.interrupted {
-        outcomes.status = RESUBMIT;
-        outcomes.causes.push(format!(
-            "the allocation ends too soon to start {}; submit the job again",
-            counted(left, "more member")
-        ));
+        // A job in which members only fail would submit itself for ever.
+        let gets_further = outcomes.status == 0 || outcomes.apps.iter().any(|member| member.fate == Fate::Succeeded);
+        outcomes.status = if gets_further { STOPPED_EARLY } else { outcomes.status };
+        let advice = if outcomes.status == STOPPED_EARLY { "; submit the job again" } else { "" };
+        outcomes.causes.push(format!("the allocation ends too soon to start {}{advice}", counted(left, "more member")));
     }
     Ok(outcomes)
 }

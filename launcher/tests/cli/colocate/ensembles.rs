@@ -60,10 +60,18 @@ fn a_member_that_exits_well_on_being_stopped_has_not_succeeded() {
     let running = on_one_core(&desk, "--count 3 ./member {index}").spawn();
     eventually("the second member runs", || desk.path("running").exists());
     let rival = on_one_core(&desk, "--count 3 ./member {index}").run();
-    assert_one_message(&rival, 2, "an ensemble is running in out");
+    assert_one_message(&rival, 2, "a job is running in out");
     running.signal(Signal::SIGTERM);
     assert_eq!(ended(running).code, 143);
     assert_eq!(desk.apps("state"), json!(["succeeded", "stopped", "not_started"]));
     let rerun = on_one_core(&desk, "--dry-run --count 3 ./member {index}").run().succeeded();
     assert!(rerun.stderr.contains("2 members to run"), "{rerun:?}");
+}
+
+#[test]
+fn a_directory_that_cannot_be_made_costs_one_member() {
+    let desk = Desk::new();
+    desk.write("m1", "a file");
+    on_one_core(&desk, "--count 3 --dir m{index} true").run().failed_with("cannot make");
+    assert_eq!(desk.apps("state"), json!(["succeeded", "failed", "succeeded"]));
 }

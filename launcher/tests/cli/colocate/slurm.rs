@@ -58,3 +58,11 @@ fn the_launch_rate_holds_members_back() {
     ended(running);
     assert_eq!(desk.apps("state"), json!(["succeeded", "not_started"]));
 }
+
+#[test]
+fn an_ensemble_in_which_members_only_fail_does_not_ask_to_be_submitted_again() {
+    let desk = Desk::new();
+    let job =
+        in_allocation(&desk, "--launch-rate 0.16 --count 2 false").env("SLURM_JOB_END_TIME", (now() + 66).to_string());
+    assert_eq!(job.run().failed_with("ends too soon to start 1 more member").code, 1);
+}

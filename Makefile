@@ -17,7 +17,7 @@ SCRIPTS := .ci/run tests/testbed packaging/dist packaging/install packaging/test
 RUFF := target/ruff/bin/ruff
 MYPY := target/mypy/bin/mypy
 
-.PHONY: build demo test test-one lint soak bench bench-one install dist test-install clean
+.PHONY: build demo test test-one lint soak storm scale bench bench-one install dist test-install clean
 
 build:
 	@$(NEED) build hdf5
@@ -62,6 +62,16 @@ soak:
 	@$(NEED) build hdf5 test
 	$(CARGO) build --locked --package heat --package fatnode-checkpoint-tests
 	$(BUILD)/debug/soak $(TRIALS) $(FIRST)
+
+DURATION ?= 3600
+storm:
+	@$(NEED) build hdf5 test
+	$(CARGO) build --locked --package fatnode-cli --package heat --package fatnode-product-tests
+	unshare --mount $(BUILD)/debug/storm $(DURATION) $(FIRST)
+
+scale:
+	@$(NEED) build hdf5 test
+	$(CARGO) test --locked --workspace -- --ignored --test-threads 1 scale::
 
 bench:
 	rm -f target/bench.json

@@ -31,8 +31,13 @@ impl Application {
 
     /// The HPC Challenge, sized by a matrix of this `order`.
     pub fn hpcc(order: usize) -> Self {
-        // It reads the first word of fixed lines. The blocks are of 20, on 1 x 2 ranks.
-        let words = format!("- - - 8 1 {order} 1 20 0 1 1 2 16 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0\n");
+        Self::hpcc_on(2, order)
+    }
+
+    /// The same for another number of `ranks`.
+    pub fn hpcc_on(ranks: usize, order: usize) -> Self {
+        // It reads the first word of fixed lines. The blocks are of 20, on one row of ranks.
+        let words = format!("- - - 8 1 {order} 1 20 0 1 1 {ranks} 16 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0\n");
         // The figures that depend neither on timing nor on a seed taken from the clock.
         fn results(summary: &str) -> Vec<&str> {
             let keys = [

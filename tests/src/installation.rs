@@ -68,8 +68,15 @@ fn mpi4py_for_mpich() -> &'static Path {
         let directory = program("fatnode").with_file_name("mpi4py");
         let script = r#"[ -e "$1/libmpi.so.12" ] || {
             "$2" -m pip install --quiet --upgrade --only-binary :all: --target "$1" mpi4py==4.1.2 &&
-            ln -s "$(realpath "$(cc -print-file-name=libmpich.so.12)")" "$1/libmpi.so.12"; }"#;
-        Job::new("bash").args(["-c", script, "bash"]).arg(&directory).arg(PYTHON).limit_s(300).run().succeeded();
+            ln -s "$(ldd "$3" | grep -Eo '/\S*/libmpi(ch)?\.so\.12')" "$1/libmpi.so.12"; }"#;
+        Job::new("bash")
+            .args(["-c", script, "bash"])
+            .arg(&directory)
+            .arg(PYTHON)
+            .arg(program("fatnode"))
+            .limit_s(300)
+            .run()
+            .succeeded();
         directory
     });
     &DIRECTORY

@@ -3,6 +3,7 @@
 mod applications;
 mod installation;
 mod job;
+pub mod manual;
 mod mpi;
 
 pub use applications::Application;

@@ -4,6 +4,7 @@ mod bindings;
 mod checkpoint;
 mod colocate;
 mod files;
+mod growth;
 mod heat;
 mod offload;
 mod output;
@@ -18,6 +19,7 @@ pub const ALL: &[(&str, Suite)] = &[
     ("checkpoint.differential", checkpoint::differential),
     ("checkpoint.due", checkpoint::due),
     ("checkpoint.durable", checkpoint::durable),
+    ("checkpoint.growth", growth::checkpoint),
     ("checkpoint.parity", checkpoint::parity),
     ("checkpoint.restore", checkpoint::restore),
     ("checkpoint.stall", checkpoint::stalls),
@@ -37,6 +39,7 @@ pub const ALL: &[(&str, Suite)] = &[
     ("offload.heat", heat::npy),
     ("offload.idle", offload::idle),
     ("offload.memory", offload::memory),
+    ("output.growth", growth::output),
     ("output.heat", heat::hdf5),
     ("output.memory", output::memory),
     ("output.read", output::read),

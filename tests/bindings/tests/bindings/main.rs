@@ -4,6 +4,7 @@ mod c;
 mod examples;
 mod fortran;
 mod installed;
+mod manual;
 mod python;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,3 @@
+//! Runs the Rust that the manual shows, in the current directory.
+
+include!(concat!(env!("OUT_DIR"), "/manual.rs"));

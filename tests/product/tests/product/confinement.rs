@@ -1,5 +1,6 @@
 //! An ordinary user's job in a tight container, and what another user gets to see of it.
 
+use std::collections::HashSet;
 use std::fs;
 
 use fatnode_checkpoint_tests::site::{STEPS, Site};
@@ -55,13 +56,15 @@ fn another_user_can_neither_read_nor_use_a_jobs_memory_sockets_or_local_files() 
         links
             .filter_map(|link| Some(link.path().read_link().ok()?.to_str()?.strip_prefix("socket:[")?.replace(']', "")))
     };
-    // The ranks also have the MPI's own.
-    let inodes: Vec<_> =
-        job.processes().into_iter().filter(|&process| name(process).starts_with("fatnode")).flat_map(sockets).collect();
+    let sockets_of = |program: &str| -> HashSet<_> {
+        job.processes().into_iter().filter(|&process| name(process).starts_with(program)).flat_map(sockets).collect()
+    };
+    // The ranks also have the MPI's own, and MPICH's launcher leaves its port to all that it starts.
+    let inodes = &sockets_of("fatnode") - &sockets_of("mpiexec");
     let listening = |table: &str, state: (usize, &str), inode: usize| -> Vec<String> {
         let text = fs::read_to_string(format!("/proc/net/{table}")).unwrap();
         let rows = text.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-        let rows = rows.filter(|row| row[state.0] == state.1 && inodes.iter().any(|own| own == row[inode]));
+        let rows = rows.filter(|row| row[state.0] == state.1 && inodes.contains(row[inode]));
         rows.map(|row| row[row.len() - 1].trim_start_matches('@').to_owned()).collect()
     };
     assert_eq!(listening("tcp", (3, "0A"), 9), [""; 0]);

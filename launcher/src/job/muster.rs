@@ -23,8 +23,10 @@ use crate::plan::{Plan, Spread};
 use crate::signals::{self, Ending, Signals};
 use crate::topology::Node;
 
-/// The longest gap between two arrivals. The first may take any time, as `srun` may be queueing.
+/// The longest gap between two arrivals.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// The first may take longer by this for each host, as Open MPI starts all its daemons before any rank.
+const PER_HOST: Duration = Duration::from_millis(100);
 /// How long a stopped job still waits for its agents. Hydra hangs or crashes on a signal while it starts them.
 const STARTING: Duration = Duration::from_secs(1);
 
@@ -111,7 +113,9 @@ fn call<'a>(
 fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Result<()> {
     let mpiexec = job.mpiexec.command.display();
     let mut missing: usize = spread.iter().map(|(_, ranks)| ranks).sum();
-    let mut deadline = None;
+    // Open MPI waits for ever for a daemon that dies before it has called back.
+    let first = Instant::now() + PATIENCE + PER_HOST * spread.len() as u32;
+    let mut deadline = (!job.mpiexec.may_queue()).then_some(first);
     while missing > 0 {
         match session.next(deadline)? {
             Some(Event::News(_, News::Arrived)) => (missing, deadline) = (missing - 1, Some(Instant::now() + PATIENCE)),
@@ -128,6 +132,9 @@ fn gather(session: &mut Session, job: &Job, spread: &[(String, usize)]) -> Resul
                 "`{mpiexec}` {ending} before all ranks had started; see its message above. \
                  Every host needs fatnode at the same path, and --dry-run shows the command"
             ),
+            None if session.nodes.members.is_empty() => {
+                bail!("`{mpiexec}` has started no rank in {PATIENCE:?}; check that it can reach every host")
+            }
             None => {
                 let heard: HashSet<_> = session.nodes.members.values().map(|member| identity(&member.host)).collect();
                 let silent = spread.iter().map(|(host, _)| host).find(|host| !heard.contains(&identity(host)));

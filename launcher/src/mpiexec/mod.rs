@@ -44,6 +44,11 @@ impl Mpiexec {
         Ok(Self { kind: identify(&command)?, command, options, step: Step::Whole })
     }
 
+    /// Whether it starts processes through Slurm, which holds a step back until there is room.
+    pub fn may_queue(&self) -> bool {
+        self.kind == Kind::Srun || std::env::var_os("SLURM_JOB_ID").is_some()
+    }
+
     /// The variable in which it tells each process its rank.
     pub fn rank_variable(&self) -> &'static str {
         match self.kind {

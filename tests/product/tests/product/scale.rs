@@ -1,4 +1,4 @@
-//! Jobs that are too large for every test run. `make scale` runs them.
+//! Jobs that are too large or too slow for every test run. `make scale` runs them.
 
 use std::fs;
 
@@ -52,4 +52,14 @@ fn two_programs_of_64_ranks_share_sixteen_hosts() {
         let stdout = fs::read_to_string(sites[0].path(&format!("out/{name}.out"))).unwrap();
         site.check(Finished { code, stdout, stderr: stderr.clone() });
     }
+}
+
+#[test]
+#[ignore = "make scale"]
+fn a_host_whose_daemon_never_calls_back_ends_the_launch() {
+    let site = Site::default();
+    let Some(testbed) = site.testbed(2) else { return };
+    let silent = "OMPI_MCA_plm_rsh_agent=true PRTE_MCA_plm_ssh_agent=true HYDRA_LAUNCHER_EXEC=/bin/true";
+    let job = Job::new("env").words(silent).command_of(&site.run("--hosts node1,node2 -n 2 true"));
+    testbed.host(site.tidy(job)).limit_s(200).run().failed_with("has started no rank");
 }

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 
 /// The kernel lets nobody pull from a program that its user may run but not read.
 const CONFINE: &str = r#"mount -t tmpfs -o size=64m,mode=1777 small /dev/shm && chmod 777 "$0" && cd "$0" &&
-    install -m 755 "$1" fatnode && install -m 711 "$2" heat && shift 2 && ulimit -n 256 &&
+    install -m 755 "$1" fatnode && install -m 711 "$2" heat && shift 2 && ulimit -n "$DESCRIPTORS" &&
     exec setpriv --reuid 65534 --regid 65534 --clear-groups env HOME="$0" ./fatnode run --oversubscribe "$@""#;
 
 /// `heat` with every feature, so many `ranks` and one server.
@@ -17,6 +17,8 @@ pub fn confined(site: &Site, ranks: usize, steps: u64) -> Job {
     let job = site.tidy(Job::new("unshare")).args(["--mount", "sh", "-c", CONFINE]);
     let job = job.args([site.path(""), program("fatnode"), program("heat")]).arg(format!("-n{ranks}"));
     let job = job.words("--servers-per-node 1 --progress --offload-io *.log --local-dir /dev/shm --");
+    // Open MPI's launcher takes four for each rank.
+    let job = job.env("DESCRIPTORS", (5 * ranks).max(256).to_string());
     // The MPIs pull too, unless told not to.
     let job = job.words("env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self");
     job.words("MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_POSIX_USE_PROC_LINK=n ./heat").args(site.heat_options(steps)).limit_s(600)

@@ -1,4 +1,4 @@
-// The subroutines of module `fatnode` that take any type and rank, or a communicator. engine.inc declares them.
+// The subroutines of module `fatnode` that take any type and rank, or a communicator. arrays.F90 declares them.
 #include "descriptors.h"
 
 typedef struct {

@@ -26,8 +26,8 @@ fn assert_all(app: &App, count: usize, outcome: &str) {
 fn every_kind_of_operation_moves_between_hosts_with_the_engine_and_not_without() {
     let Some(testbed) = Testbed::new("--hosts 2") else { return };
     let run = |app: App| {
-        // Debian turns off the only one-sided component of Open MPI that works over TCP.
-        let app = app.env("OMPI_MCA_osc", "pt2pt");
+        // Debian turns off the only one-sided component of Open MPI 4 that works over TCP.
+        let app = app.env("OMPI_MCA_osc", "^ucx");
         // The app's own preload would drop the testbed's cure for MPICH's hang in `MPI_Finalize`.
         let app =
             if is_mpich() { app.env("LD_PRELOAD", &format!("{}:/run/testbed/mend-mpich.so", shim())) } else { app };

@@ -43,7 +43,7 @@ fn more_servers_than_clients() {
 #[test]
 fn a_spare_core_where_the_kernel_forbids_pulling() {
     // The MPIs pull too, unless told not to.
-    let settings = "FATNODE_SERVERS=1 OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self MPIR_CVAR_CH4_CMA_ENABLE=0";
+    let settings = "FATNODE_SERVERS=1 OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self MPIR_CVAR_CH4_CMA_ENABLE=0 I_MPI_SHM_CMA=0";
     passes(ranks(3, settings), "--forbid-pulling");
 }
 

@@ -25,7 +25,7 @@ fn flags_take_any_ranks_and_the_launch_overrides_the_program() {
 #[test]
 fn clients_stay_on_their_node_when_ranks_are_dealt_round_robin() {
     let Some(testbed) = Testbed::new("--hosts 2") else { return };
-    let dealt = if is_mpich() { "--host node1,node2" } else { "--host node1:3,node2:3 --map-by node" };
+    let dealt = if is_mpich() { "--host node1,node2 -ppn 1" } else { "--host node1:3,node2:3 --map-by node" };
     let job = mpiexec(5).words(dealt).words("env FATNODE_SERVERS_PER_NODE=1").arg(ROLES);
     assert_eq!(pairs(testbed.host(job)), "0->4 1->3 2->4");
 }

@@ -48,7 +48,7 @@ fn a_second_compiler_builds_and_runs_the_installed_source() {
     // The MPI's modules are gfortran's, but mpif.h and its library suit any compiler.
     let script = r#"cp -r "$1/share/fatnode/fortran" "$1/flang" && cd "$1/flang"
         make --silent FC=flang-new-19 FFLAGS= INCLUDE=../include
-        mpi=$("$MPIFC" -show | tr ' ' '\n' | grep -E '^-[ILl]')
+        mpi=$("$MPIFC" -show | xargs -n 1 printf '%s\n' | grep -E '^-[ILl]')
         for program in engine.F90 cresta.f90 services.f90; do
             flang-new-19 "$2/$program" -o "${program%.*}" libfatnode_fortran.a -L../lib -Wl,-rpath,"$1/lib" -lfatnode $mpi
         done"#;

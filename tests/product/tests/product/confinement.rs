@@ -21,6 +21,7 @@ pub fn confined(site: &Site, ranks: usize, steps: u64) -> Job {
     let job = job.env("DESCRIPTORS", (5 * ranks).max(256).to_string());
     // The MPIs pull too, unless told not to.
     let job = job.words("env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self");
+    let job = job.words("I_MPI_SHM_CMA=0");
     job.words("MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_POSIX_USE_PROC_LINK=n ./heat").args(site.heat_options(steps)).limit_s(600)
 }
 

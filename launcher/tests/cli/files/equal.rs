@@ -51,7 +51,7 @@ fn random_calls_from_processes_and_threads_give_the_same_results_and_bytes() {
 #[test]
 fn threads_and_signal_handlers_that_share_a_descriptor_write_whole_lines() {
     let program = compiled("cc", "crowd.c");
-    for (mode, buffer) in [("threads", "64K"), ("threads", "16M"), ("signals", "16M")] {
+    for (mode, buffer) in [("threads", "64K"), ("threads", "16M"), ("signals", "64K"), ("signals", "16M")] {
         let place = Place::new();
         let count =
             place.offloading(&format!("-n 1 --buffer {buffer}")).arg(&program).arg(mode).run().succeeded().stdout;

@@ -13,6 +13,7 @@ mod part;
 mod paths;
 mod take_over;
 mod thrift;
+mod undisturbed;
 mod writing;
 
 use std::fs::File;

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 
 use super::calls::{LARGEST_FILE, LONGEST_CALL};
 use super::descriptor::Descriptor;
+use super::undisturbed::Undisturbed;
 use super::{Client, Part};
 use crate::spool::{Cursor, HEARTBEAT, Stream, Writer, is_alive};
 
@@ -26,7 +27,8 @@ impl Client {
             Some(stream) => (stream, Tick::now()),
             None => self.take_over(descriptor, len)?,
         };
-        let done = self.copy_in(stream, parts, len, at);
+        let mut undisturbed = None;
+        let done = self.copy_in(stream, parts, len, at, &mut undisturbed);
         stream.in_calls.store(stream.in_calls.load(Relaxed) + Tick::now().ticks_since(start), Relaxed);
         if done == len {
             return Some(Ok(len as u64));
@@ -36,9 +38,16 @@ impl Client {
         (done > 0).then(|| self.finish_directly(descriptor, parts, at, done))
     }
 
-    /// Returns how many bytes the stream has accepted.
+    /// Returns how many bytes the stream has accepted. Once a part of them counts, the thread is `undisturbed`.
     #[inline]
-    fn copy_in(&self, stream: &Stream, parts: &[Part], len: usize, at: Option<i64>) -> usize {
+    fn copy_in(
+        &self,
+        stream: &Stream,
+        parts: &[Part],
+        len: usize,
+        at: Option<i64>,
+        undisturbed: &mut Option<Undisturbed>,
+    ) -> usize {
         let (mut head, appends) = (stream.head(), stream.appends.load(Relaxed));
         let old = stream.cursor(head);
         let offset = if appends { old.size } else { at.map_or(old.position, |at| at as u64) };
@@ -65,6 +74,7 @@ impl Client {
                 }
                 // Another appender must never get between the parts of one write.
                 if !appends && copied > accepted {
+                    undisturbed.get_or_insert_with(Undisturbed::begin);
                     let Some(count) = commit(writer.end, copied) else { return accepted };
                     accepted = count;
                 }

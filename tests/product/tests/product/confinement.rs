@@ -62,8 +62,8 @@ fn another_user_can_neither_read_nor_use_a_jobs_memory_sockets_or_local_files() 
     let sockets_of = |program: &str| -> HashSet<_> {
         job.processes().into_iter().filter(|&process| name(process).starts_with(program)).flat_map(sockets).collect()
     };
-    // The ranks also have the MPI's own, and MPICH's launcher leaves its port to all that it starts.
-    let inodes = &sockets_of("fatnode") - &sockets_of("mpiexec");
+    // The ranks also have the MPI's own, and Hydra leaves its port to all that it starts.
+    let inodes = &sockets_of("fatnode") - &sockets_of("hydra");
     let listening = |table: &str, state: (usize, &str), inode: usize| -> Vec<String> {
         let text = fs::read_to_string(format!("/proc/net/{table}")).unwrap();
         let rows = text.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());

@@ -43,6 +43,8 @@ lint:
 	@$(MAKE) --silent $(RUFF) $(MYPY)
 	cargo fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+# The workspace as a whole always has HDF5, and users may not.
+	$(CARGO) clippy --locked --package fatnode --package fatnode-c -- --deny warnings
 	shellcheck $(SCRIPTS)
 	$(RUFF) check --no-cache .
 	$(RUFF) format --no-cache --check .

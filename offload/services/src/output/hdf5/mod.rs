@@ -27,9 +27,10 @@ use crate::durable::{self, cannot};
 use crate::team::Team;
 use chunks::ChunkWriter;
 use commit::Ledger;
-use contents::Contents;
 #[cfg(feature = "hdf5")]
-pub use contents::{COUNT_ATTRIBUTE, STEP, TIME};
+pub use contents::COUNT_ATTRIBUTE;
+use contents::Contents;
+pub use contents::{STEP, TIME};
 
 pub struct File {
     path: PathBuf,

@@ -192,7 +192,12 @@ pub fn report_failure(message: &str) {
 pub fn report_failure_of(rank: Option<i32>, message: &str) {
     if !Record::Failure(message.to_owned()).send() {
         let rank = rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
-        // One write, so that the lines of several ranks do not mix.
-        let _ = std::io::stderr().write_all(format!("fatnode: {rank}{message}\n").as_bytes());
+        say(format_args!("{rank}{message}"));
     }
+}
+
+/// Puts a line of fatnode's own on standard error, which may be closed by now.
+pub fn say(message: impl fmt::Display) {
+    // One write, so that the lines of several ranks do not mix.
+    let _ = std::io::stderr().write_all(format!("fatnode: {message}\n").as_bytes());
 }

@@ -37,7 +37,7 @@ mod tests {
             assert_eq!(parse(text), Ok(Duration::from_secs(5400)), "{text:?}");
         }
         assert_eq!(parse("2-12"), Ok(Duration::from_secs(60 * 3600)));
-        for text in ["", "-5", "soon", "1:2:3:4", "1:2-3", "1-2-3", "inf"] {
+        for text in ["", "-5", "soon", "1:2:3:4", "1:2-3", "1-2-3", "inf", "UNLIMITED", "NOT_SET"] {
             assert!(parse(text).is_err(), "{text:?}");
         }
     }

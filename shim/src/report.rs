@@ -1,8 +1,6 @@
 //! Gives up, and says why.
 
-use std::io::Write;
-
-use fatnode_node::records::Record;
+use fatnode_node::records::report_failure;
 
 use crate::next::Arguments;
 use crate::stage::Stage;
@@ -11,9 +9,7 @@ use crate::{family, mpi, symbols};
 /// Ends this rank, and through MPI or its launcher all the others.
 pub fn fail(reason: String) -> ! {
     Stage::Closed.enter();
-    if !Record::Failure(reason.clone()).send() {
-        let _ = writeln!(std::io::stderr(), "fatnode: {reason}");
-    }
+    report_failure(&reason);
     if mpi::is_running()
         && mpi::check_library().is_ok()
         && let Some(abort) = symbols::function(c"PMPI_Abort")

@@ -1,7 +1,7 @@
 //! The options of `fatnode run` for programs that have checkpoints.
 
 use std::path::{self, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -40,7 +40,7 @@ pub struct Resilience {
 impl Resilience {
     /// The time limit runs from now.
     pub fn variables(&self) -> Result<Vec<Variable>> {
-        let now = SystemTime::UNIX_EPOCH.elapsed()?;
+        let now = time::since_1970();
         // A script may change the directory before it starts the program.
         let origin =
             |origin: &Origin| path::absolute(&origin.directory).map(|directory| Origin { directory, ..*origin });

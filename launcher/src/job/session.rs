@@ -144,11 +144,10 @@ impl<'a> Session<'a> {
             None => return Ok(false),
             Some(source) if source == id(self.signals) => self.on_signal()?,
             Some(source) if source == id(&self.mpiexec_end) => self.on_mpiexec_end()?,
-            Some(source) => self.nodes.serve(source, &self.poller)?,
-        }
-        for (rank, news) in self.nodes.news.drain(..) {
-            self.mpiexec_is_aborting |= matches!(news, News::Continued);
-            self.events.push_back(Event::News(rank, news));
+            Some(source) => self.nodes.serve(source, &self.poller, &mut |rank, news| {
+                self.mpiexec_is_aborting |= matches!(news, News::Continued);
+                self.events.push_back(Event::News(rank, news));
+            })?,
         }
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! The links to a job's nodes, and the port at which they call in.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io::ErrorKind::{ConnectionAborted, WouldBlock};
 use std::net::TcpListener;
 use std::os::fd::RawFd;
@@ -25,8 +25,6 @@ pub struct Switchboard {
     links: HashMap<RawFd, Link<Report, Order>>,
     /// By link. A link without a member has not shown that it has the key.
     pub members: HashMap<RawFd, Member>,
-    /// What ranks have reported, in order.
-    pub news: VecDeque<(usize, News)>,
     /// Whether to hang up on nodes that call in now, whose agents would wait for orders in vain.
     is_closing: bool,
 }
@@ -34,8 +32,13 @@ pub struct Switchboard {
 impl Switchboard {
     pub fn new(contact: Contact, listener: TcpListener, poller: &Poller) -> Result<Self> {
         poller.watch(&listener)?;
-        let (links, members, news) = Default::default();
-        Ok(Self { contact, listener: Some(listener), links, members, news, is_closing: false })
+        Ok(Self {
+            contact,
+            listener: Some(listener),
+            links: HashMap::new(),
+            members: HashMap::new(),
+            is_closing: false,
+        })
     }
 
     pub fn send(&self, member: RawFd, order: &Order) {
@@ -57,10 +60,10 @@ impl Switchboard {
         self.links.values().for_each(Link::hang_up);
     }
 
-    /// Serves the port or the link that can be read.
-    pub fn serve(&mut self, source: RawFd, poller: &Poller) -> Result<()> {
+    /// Serves the port or the link that can be read, and passes on what is `heard` of each rank.
+    pub fn serve(&mut self, source: RawFd, poller: &Poller, heard: &mut dyn FnMut(usize, News)) -> Result<()> {
         let Some(listener) = self.listener.as_ref().filter(|listener| id(listener) == source) else {
-            self.read(source, poller);
+            self.read(source, poller, heard);
             return Ok(());
         };
         match listener.accept() {
@@ -79,9 +82,9 @@ impl Switchboard {
         Ok(())
     }
 
-    fn read(&mut self, link: RawFd, poller: &Poller) {
+    fn read(&mut self, link: RawFd, poller: &Poller, heard: &mut dyn FnMut(usize, News)) {
         let Some(reports) = self.links.get_mut(&link).and_then(Link::receive) else {
-            return self.part_from(link, poller);
+            return self.part_from(link, poller, heard);
         };
         for report in reports {
             match (report, self.members.get_mut(&link)) {
@@ -90,9 +93,9 @@ impl Switchboard {
                 }
                 (Report::Rank(rank, news), Some(member)) => {
                     member.ranks.extend(matches!(news, News::Arrived).then_some(rank));
-                    self.news.push_back((rank, news));
+                    heard(rank, news);
                 }
-                _ => return self.part_from(link, poller),
+                _ => return self.part_from(link, poller, heard),
             }
         }
     }
@@ -101,9 +104,9 @@ impl Switchboard {
         self.links.extract_if(|link, _| !self.members.contains_key(link)).for_each(|(_, link)| poller.forget(&link));
     }
 
-    fn part_from(&mut self, link: RawFd, poller: &Poller) {
+    fn part_from(&mut self, link: RawFd, poller: &Poller, heard: &mut dyn FnMut(usize, News)) {
         self.links.remove(&link).inspect(|link| poller.forget(link));
         let ranks = self.members.remove(&link).into_iter().flat_map(|member| member.ranks);
-        self.news.extend(ranks.map(|rank| (rank, News::Lost)));
+        ranks.for_each(|rank| heard(rank, News::Lost));
     }
 }

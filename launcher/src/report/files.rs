@@ -1,6 +1,6 @@
 //! The reports on disk: `report.html`, `report.csv` for the main table and `report-KEY.csv` for each other.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::Path;
 
@@ -13,6 +13,7 @@ use super::html::{self, Page};
 use super::saved::Saved;
 use super::table::Table;
 use super::{csv, tables};
+use crate::error::usage;
 
 pub const PAGE: &str = "report.html";
 
@@ -20,6 +21,17 @@ pub const PAGE: &str = "report.html";
 pub fn is_own(name: &str) -> bool {
     let name = name.trim_end_matches(durable::PARTIAL);
     ["result.json", PAGE, "report.csv"].contains(&name) || name.starts_with("report-") && name.ends_with(".csv")
+}
+
+/// Keeps other jobs out of `directory` while `lock` is open.
+pub fn claim(lock: &File, directory: &Path) -> Result<()> {
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            Err(usage(format!("a job is running in {}; wait for it, or choose another --out", directory.display())))
+        }
+        // Any other error means that the file system has no locks.
+        _ => Ok(()),
+    }
 }
 
 /// Writes `result` as `result.json`, and then its reports.

@@ -17,7 +17,6 @@ pub mod table;
 pub mod tables;
 mod verdict;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -25,21 +24,17 @@ use serde::Serialize;
 
 pub use comparison::Comparison;
 pub use dry_run::{Preview, dry_run, print_preview};
+pub use fatnode_node::records::say;
 pub use result::ResultFile;
 pub use summary::incomplete;
+pub use verdict::{Verdict, explain};
 
 use crate::job::Outcome;
 use crate::plan::Role;
 use crate::topology::Node;
-pub use verdict::{Verdict, explain};
 
 /// The `format` of all JSON that fatnode writes.
 pub const FORMAT: u32 = 1;
-
-/// fatnode's own words go to standard error, which may be closed by now.
-pub fn say(message: impl Display) {
-    let _ = io::stderr().write_all(format!("fatnode: {message}\n").as_bytes());
-}
 
 /// Prints the result of a command that launches nothing. A reader such as `head` may stop early.
 pub fn print(text: &str) -> Result<()> {

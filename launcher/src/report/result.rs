@@ -1,6 +1,6 @@
 //! `DIR/result.json`.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -77,13 +77,7 @@ impl ResultFile {
             |error| usage(format!("--out {}: {error}; name a directory you can write to", directory.display()));
         let writable = fs::create_dir_all(directory).and_then(|()| Ok(access(directory, AccessFlags::W_OK)?));
         let lock = writable.and_then(|()| File::open(directory)).map_err(refuse)?;
-        // Any other error means that the file system has no locks.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(usage(format!(
-                "a job is running in {}; wait for it, or choose another --out",
-                directory.display()
-            )));
-        }
+        files::claim(&lock, directory)?;
         let earlier = ["result.json", files::PAGE].map(|name| directory.join(name));
         earlier.iter().filter(|path| path.exists()).try_for_each(fs::remove_file).map_err(refuse)?;
         Ok(Self { directory: directory.to_owned(), _lock: lock })

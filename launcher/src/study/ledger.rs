@@ -1,6 +1,6 @@
 //! A study's directory, and its record of the runs that are done.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -53,10 +53,7 @@ impl Ledger {
         let refuse = |why: String| usage(format!("{}: {why}; name another directory with --out", directory.display()));
         let lock = fs::create_dir_all(&directory).and_then(|()| File::open(&directory));
         let lock = lock.map_err(|error| refuse(error.to_string()))?;
-        // Any other error means that the file system has no locks.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(refuse("a study is running there".to_owned()));
-        }
+        files::claim(&lock, &directory)?;
         let contents =
             earlier(&directory, &identity).map_err(refuse)?.unwrap_or(Contents { identity, runs: Vec::new() });
         let mut ledger = Self { directory: directory.clone(), contents, _lock: lock };

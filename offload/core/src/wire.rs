@@ -145,11 +145,6 @@ impl<'a> Encoded<'a> {
     }
 }
 
-#[inline]
-pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    Encoded(bytes).decode()
-}
-
 #[cold]
 fn undecodable<T>(error: postcard::Error) -> Error {
     Error::Usage(format!("cannot decode a `{}`: {error}", std::any::type_name::<T>()))
@@ -198,7 +193,7 @@ mod tests {
             if let Ok(call) = CallMessage::parse(&message) {
                 prop_assert_eq!(call.extents().count() as u64, extents);
                 prop_assert_eq!(size_of::<CallHeader>() + call.extents.len() + call.arguments.len(), message.len());
-                let _ = decode::<(String, Vec<u64>)>(call.arguments);
+                let _ = Encoded(call.arguments).decode::<(String, Vec<u64>)>();
             }
         }
     }

@@ -7,7 +7,7 @@ use std::rc::{Rc, Weak};
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use fatnode_node::records::{ClientStats, Record};
+use fatnode_node::records::{ClientStats, Record, say};
 use fatnode_offload_core::Result;
 use fatnode_offload_core::client::{Caller, Closer};
 use fatnode_offload_core::server::{Ending, ServerThread};
@@ -101,7 +101,7 @@ impl Session {
         };
         if !closer.drain(LAST_DRAIN) && failure().is_none() {
             // The program may be on its way out with an error, which the other ranks would never let it report.
-            eprintln!("fatnode: a client that has been dropped without `finish` is waiting for its calls");
+            say("a client that has been dropped without `finish` is waiting for its calls");
             while !closer.drain(LAST_DRAIN) && failure().is_none() {}
         }
         if let Some(failure) = failure() {

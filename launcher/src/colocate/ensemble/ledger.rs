@@ -1,7 +1,7 @@
 //! `DIR/succeeded.jsonl`: the members that need not run again. Each gets its line as soon as its launch has ended.
 
 use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use crate::colocate::App;
-use crate::error::usage;
+use crate::report::files;
 
 const NAME: &str = "succeeded.jsonl";
 
@@ -50,12 +50,7 @@ impl Ledger {
     pub fn open(directory: &Path) -> Result<Self> {
         let file = File::options().create(true).append(true).open(directory.join(NAME));
         let file = file.with_context(|| format!("cannot write in {}; see --out", directory.display()))?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(usage(format!(
-                "a job is running in {}; wait for it, or choose another --out",
-                directory.display()
-            )));
-        }
+        files::claim(&file, directory)?;
         Ok(Self { file: Some(file), ..Self::read(directory) })
     }
 

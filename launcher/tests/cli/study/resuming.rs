@@ -20,7 +20,7 @@ fn an_interrupted_study_makes_only_the_runs_that_it_lacks() {
     fs::write(home.path().join("hold"), "").unwrap();
     let running = job(ONE_ROUND).spawn();
     eventually("the second run has begun", || fs::read(&starts).is_ok_and(|starts| starts.len() == 3));
-    assert_one_message(&job(ONE_ROUND).run(), 2, "a study is running there");
+    assert_one_message(&job(ONE_ROUND).run(), 2, "a job is running in");
     running.signal(Signal::SIGINT);
     assert_eq!(ended(running).failed_with("the same command resumes it").code, 130);
     assert_eq!(result_in(&out)["exit_code"], 130);

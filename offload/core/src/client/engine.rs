@@ -330,7 +330,7 @@ fn settle(reply: &[u8], calls: &mut Calls, busy_nanos: &mut u64, catalogue: &Cat
 
 #[cold]
 fn handler_error(handler: &str, failure: &[u8]) -> Error {
-    wire::decode(failure).map_or_else(
+    wire::Encoded(failure).decode().map_or_else(
         |error| error,
         |Failure { server, message }| Error::Handler { handler: handler.to_owned(), server, message },
     )

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::calls::Hold;
 use super::engine::{Cause, Engine};
 use crate::pool::{Buffer, Held, Lease};
-use crate::wire::{self, Encoded};
+use crate::wire::Encoded;
 use crate::{Error, Result};
 
 pub(super) const WAITING: Cause = |stalls| &mut stalls.wait;
@@ -82,7 +82,7 @@ impl<R: DeserializeOwned> Request<R> {
             Hold::Output(lease) => Some((pool.hold(lease.len()), lease)),
             _ => None,
         });
-        Ok((wire::decode(reply)?, Outputs(buffers.collect())))
+        Ok((Encoded(reply).decode()?, Outputs(buffers.collect())))
     }
 }
 

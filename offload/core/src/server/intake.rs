@@ -140,7 +140,7 @@ impl Server {
     #[cold]
     fn client_finished(&mut self, client: usize, failure: &[u8]) -> Result<()> {
         self.finished_clients += 1;
-        if let Some(error) = wire::decode::<Option<String>>(failure)? {
+        if let Some(error) = wire::Encoded(failure).decode::<Option<String>>()? {
             self.failure.get_or_insert(format!("rank {client} did not wait for a failed call: {error}"));
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::{Call, Received};
 use crate::client::Handler;
 use crate::draft::{Draft, Reply};
 use crate::wire::Encoded;
-use crate::{AnyResult, Error, Result, explain, wire};
+use crate::{AnyResult, Error, Result, explain};
 
 const MAX_HANDLERS: usize = 65_000;
 
@@ -132,7 +132,7 @@ fn owning<A: DeserializeOwned, R>(
         // All become pending first, so that one bad argument leaves none of them unanswered.
         let open = |call: Received| (call.arguments, Pending::new(call.ticket, call.call, outbox));
         let calls: Vec<_> = calls.into_iter().map(open).collect();
-        handler(calls.into_iter().map(|(bytes, call)| Ok((wire::decode(&bytes)?, call))).collect::<Result<_>>()?)
+        handler(calls.into_iter().map(|(bytes, call)| Ok((Encoded(&bytes).decode()?, call))).collect::<Result<_>>()?)
     }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fatnode_node::records::Incomplete;
+use fatnode_node::records::{Incomplete, say};
 
 use super::Server;
 use super::collective::Round;
@@ -92,9 +92,7 @@ impl Server {
         self.take_all_calls();
         let incomplete = self.incomplete();
         if !self.watch.report(incomplete.clone()) {
-            incomplete
-                .iter()
-                .for_each(|calls| eprintln!("fatnode: server rank {} left incomplete: {calls}", self.rank));
+            incomplete.iter().for_each(|calls| say(format_args!("server rank {} left incomplete: {calls}", self.rank)));
         }
     }
 

@@ -13,7 +13,6 @@ mod part;
 mod paths;
 mod take_over;
 mod thrift;
-mod undisturbed;
 mod writing;
 
 use std::fs::File;

@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Instant;
 
 use fatnode_node::clock::Tick;
+use fatnode_node::thread::Undisturbed;
 use rustix::io::Errno;
 
 use super::calls::{LARGEST_FILE, LONGEST_CALL};
 use super::descriptor::Descriptor;
-use super::undisturbed::Undisturbed;
 use super::{Client, Part};
 use crate::spool::{Cursor, HEARTBEAT, Stream, Writer, is_alive};
 

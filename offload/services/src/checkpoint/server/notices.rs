@@ -1,9 +1,7 @@
 //! What the launcher and the user are told, once for all servers.
 
-use std::io::Write;
-
 use fatnode_node::checkpoint::Event;
-use fatnode_node::records::Record;
+use fatnode_node::records::{self, Record};
 
 use crate::checkpoint::fault::Fault;
 use crate::team::Team;
@@ -27,6 +25,6 @@ pub fn note_refusal(team: Team) -> impl Fn(&Fault) {
 /// Tells the user.
 pub fn say(team: Team, message: &str) {
     if team.rank() == 0 {
-        let _ = std::io::stderr().write_all(format!("fatnode: {message}\n").as_bytes());
+        records::say(message);
     }
 }

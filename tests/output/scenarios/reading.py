@@ -33,6 +33,10 @@ def any_file_into_any_parts(play, ranks):
                 last = {"Record": len(whole) - 1}
                 read(source("theirs.h5", f"a/{n}", last), whole[-1], True)
         file["text"], file["number"] = "words", 2.5
+    with h5py.File("shuffled.h5", "w") as file:
+        file["step"], file["field"] = [30, 10, 20, 5], arrays[-2][:4]
+    for record, step in enumerate([30, 10, 20, 5]):
+        read(source("shuffled.h5", "field", {"Step": step}), arrays[-2][record], True)
     script.read(source("theirs.h5", "number"), np.array(2.5), script.everywhere([]))
 
     # A step can be asked for as soon as it has been written.

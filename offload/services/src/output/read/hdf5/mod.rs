@@ -80,7 +80,7 @@ fn length(series: &library::Dataset) -> AnyResult<usize> {
     Ok(length)
 }
 
-/// Steps ascend, so bisection finds one.
+/// Steps ascend in fatnode's files, so bisection finds one. Others may have them in any order.
 fn find(steps: &library::Dataset, step: u64) -> AnyResult<Option<usize>> {
     let (mut low, mut high) = (0, length(steps)?);
     while low < high {
@@ -91,7 +91,10 @@ fn find(steps: &library::Dataset, step: u64) -> AnyResult<Option<usize>> {
             Ordering::Greater => high = middle,
         }
     }
-    Ok(None)
+    let mut all = vec![0i64; length(steps)?];
+    let count = [all.len()];
+    steps.read(ElementType::I64, &[0], &count, &Window::all(&count), bytemuck::cast_slice_mut(&mut all))?;
+    Ok(all.iter().position(|&other| other as u64 == step))
 }
 
 impl Stored for Dataset {

@@ -10,15 +10,17 @@ FFLAGS ?= -O2
 CFLAGS ?= -O2
 INCLUDE ?= $(VPATH)../../../include
 
-# The directory of the Fortran compiler's own ISO_Fortran_binding.h.
-FC_ROOT := $(dir $(realpath $(shell command -v $(firstword $(FC)))))..
+# The directory of the Fortran compiler's own ISO_Fortran_binding.h. Others than gfortran may answer with gfortran's.
+FC_VERSION := $(shell $(FC) --version)
+UNWRAPPED := $(firstword $(if $(findstring mpi,$(notdir $(firstword $(FC)))),$(shell $(FC) -show)) $(FC))
+FC_ROOT := $(dir $(realpath $(shell command -v $(UNWRAPPED))))..
 DESCRIPTORS ?= $(dir $(firstword $(wildcard \
-    $(shell $(FC) -print-file-name=include/ISO_Fortran_binding.h 2>/dev/null) \
-    $(FC_ROOT)/include/flang/ISO_Fortran_binding.h $(FC_ROOT)/include/ISO_Fortran_binding.h \
-    $(FC_ROOT)/opt/compiler/include/ISO_Fortran_binding.h)))
+    $(if $(findstring GNU Fortran,$(FC_VERSION)),$(shell $(FC) -print-file-name=include/ISO_Fortran_binding.h)) \
+    $(FC_ROOT)/include/flang/ISO_Fortran_binding.h $(FC_ROOT)/opt/compiler/include/ISO_Fortran_binding.h \
+    $(FC_ROOT)/include/ISO_Fortran_binding.h)))
 
 # Flang has this on from release 20.
-NEEDED := $(if $(findstring flang-new version 19,$(shell $(FC) --version)),-mmlir -allow-assumed-rank)
+NEEDED := $(if $(findstring flang-new version 19,$(FC_VERSION)),-mmlir -allow-assumed-rank)
 
 ENGINE := arrays.o client.o handlers.o progress.o
 SERVICES := output.o variable.o reading.o checkpoint.o

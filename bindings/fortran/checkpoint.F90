@@ -32,11 +32,11 @@ module fatnode_checkpointing
   procedure(c_question), bind(c, name="fatnode_was_used") :: c_was_used
 
   interface
-    integer(c_int) function c_open(offload, directory, options, checkpoints) bind(c, name="fatnode_checkpoints_open")
+    integer(c_int) function c_open(offload, directory, choices, checkpoints) bind(c, name="fatnode_checkpoints_open")
       import
       integer(c_int64_t), value :: offload
       character(kind=c_char), intent(in) :: directory(*)
-      type(c_options), intent(in) :: options
+      type(c_options), intent(in) :: choices
       integer(c_int64_t), intent(inout) :: checkpoints
     end function
 
@@ -92,15 +92,15 @@ contains
     real(c_double), intent(in), optional :: interval_s, mtbf_s, time_limit_s
     integer, intent(out), optional :: ierror
     type(keeper), target :: store
-    type(c_options) :: options
-    options = c_options(c_null_ptr, c_null_ptr, c_null_ptr, c_null_ptr, or_zero(global_every), or_zero(keep_every), &
+    type(c_options) :: choices
+    choices = c_options(c_null_ptr, c_null_ptr, c_null_ptr, c_null_ptr, or_zero(global_every), or_zero(keep_every), &
                         or_zero(differential), c_flag(compress), seconds_or_zero(interval_s), seconds_or_zero(mtbf_s), &
                         seconds_or_zero(time_limit_s))
-    options%local_dir = keep_text(store, local_dir)
-    options%failure_domain = keep_text(store, failure_domain)
-    options%redundancy = keep_text(store, redundancy)
-    options%restore_from = keep_text(store, restore_from)
-    call report(c_open(offload%id, c_text(directory), options, checkpoints%id), ierror)
+    choices%local_dir = keep_text(store, local_dir)
+    choices%failure_domain = keep_text(store, failure_domain)
+    choices%redundancy = keep_text(store, redundancy)
+    choices%restore_from = keep_text(store, restore_from)
+    call report(c_open(offload%id, c_text(directory), choices, checkpoints%id), ierror)
   end subroutine
 
   ! `data` is a target of any type and rank, or a section of one. Protect it again when it is allocated anew.

@@ -25,11 +25,11 @@ module fatnode_outputs
   procedure(c_get_step), bind(c, name="fatnode_output_durable") :: c_durable
 
   interface
-    integer(c_int) function c_open(offload, path, options, output) bind(c, name="fatnode_output_open")
+    integer(c_int) function c_open(offload, path, choices, output) bind(c, name="fatnode_output_open")
       import
       integer(c_int64_t), value :: offload
       character(kind=c_char), intent(in) :: path(*)
-      type(c_options), intent(in) :: options
+      type(c_options), intent(in) :: choices
       integer(c_int64_t), intent(inout) :: output
     end function
 
@@ -54,15 +54,15 @@ contains
     type(fatnode_attribute), intent(in), optional :: attributes(:)
     integer, intent(out), optional :: ierror
     type(keeper), target :: store
-    type(c_options) :: options
-    options = c_options(or_zero(format), FATNODE_REFUSE, -1, or_zero(compression), c_null_ptr, c_null_ptr, c_null_ptr, 0)
-    if (present(resume_step)) options%resume_step = integer_of(resume_step)
-    if (present(resume_step)) options%existing = FATNODE_RESUME
-    if (present(existing)) options%existing = existing
-    options%time_units = keep_text(store, time_units)
-    options%calendar = keep_text(store, calendar)
-    call keep_attributes(store, attributes, options%attributes, options%attribute_count)
-    call report(c_open(offload%id, c_text(path), options, output%id), ierror)
+    type(c_options) :: choices
+    choices = c_options(or_zero(format), FATNODE_REFUSE, -1, or_zero(compression), c_null_ptr, c_null_ptr, c_null_ptr, 0)
+    if (present(resume_step)) choices%resume_step = integer_of(resume_step)
+    if (present(resume_step)) choices%existing = FATNODE_RESUME
+    if (present(existing)) choices%existing = existing
+    choices%time_units = keep_text(store, time_units)
+    choices%calendar = keep_text(store, calendar)
+    call keep_attributes(store, attributes, choices%attributes, choices%attribute_count)
+    call report(c_open(offload%id, c_text(path), choices, output%id), ierror)
   end subroutine
 
   subroutine fatnode_output_set_time(output, step, time, ierror)

@@ -18,6 +18,7 @@ module fatnode_variables
     integer(c_int64_t) :: id = 0
   end type
 
+  ! A variable named `options` would look like a statement to Intel's compiler.
   type, bind(c) :: c_options
     type(c_ptr) :: units = c_null_ptr, dimensions = c_null_ptr, attributes = c_null_ptr
     integer(c_size_t) :: attribute_count = 0
@@ -55,13 +56,13 @@ module fatnode_variables
       integer(c_int), intent(out), optional :: ierror
     end subroutine
 
-    integer(c_int) function c_declare(output, name, element, layout, options, variable) bind(c, name="fatnode_declare")
+    integer(c_int) function c_declare(output, name, element, layout, choices, variable) bind(c, name="fatnode_declare")
       import
       integer(c_int64_t), value :: output
       character(kind=c_char), intent(in) :: name(*)
       integer(c_int), value :: element
       type(c_ptr), value :: layout
-      type(c_options), intent(in) :: options
+      type(c_options), intent(in) :: choices
       integer(c_int64_t), intent(inout) :: variable
     end function
 
@@ -91,16 +92,16 @@ contains
     type(fatnode_transform), intent(in), optional :: transform
     integer, intent(out), optional :: ierror
     type(keeper), target :: store
-    type(c_options) :: options
+    type(c_options) :: choices
     type(c_ptr) :: address
     type(c_ptr), allocatable :: names(:)
     integer(c_int8_t), allocatable :: bytes(:)
     integer :: status, axes, k
-    options = c_options(replicated=c_flag(replicated), constant=c_flag(constant), list=c_flag(list), &
+    choices = c_options(replicated=c_flag(replicated), constant=c_flag(constant), list=c_flag(list), &
                         single_precision=c_flag(single_precision), combine=or_zero(combine))
     status = convert(layout, store, address)
-    options%units = keep_text(store, units)
-    call keep_attributes(store, attributes, options%attributes, options%attribute_count)
+    choices%units = keep_text(store, units)
+    call keep_attributes(store, attributes, choices%attributes, choices%attribute_count)
     if (present(dimensions)) then
       axes = c_flag(list)
       if (present(layout)) axes = axes + axes_of(layout)
@@ -109,22 +110,22 @@ contains
       do k = 1, size(names)
         names(k) = keep_text(store, dimensions(k))
       end do
-      options%dimensions = keep(store, transfer(names, [0_c_int8_t]))
+      choices%dimensions = keep(store, transfer(names, [0_c_int8_t]))
     end if
     if (present(fill)) then
       if (element_of(fill) /= element_of(mold)) status = misuse("fatnode_declare: `fill` and `mold` differ in type or kind")
-      options%fill = keep(store, bytes_of(fill))
+      choices%fill = keep(store, bytes_of(fill))
     end if
-    if (present(transform)) options%transform = merge(transform%id, -1_c_int64_t, transform%id /= 0)
+    if (present(transform)) choices%transform = merge(transform%id, -1_c_int64_t, transform%id /= 0)
     if (present(arguments)) then
       allocate (bytes(0))
       do k = 1, size(arguments)
         bytes = [bytes, bytes_of(arguments(k))]
       end do
-      options%arguments = keep(store, bytes)
-      options%arguments_size = size(bytes)
+      choices%arguments = keep(store, bytes)
+      choices%arguments_size = size(bytes)
     end if
-    if (status == FATNODE_OK) status = c_declare(output%id, c_text(name), element_of(mold), address, options, variable%id)
+    if (status == FATNODE_OK) status = c_declare(output%id, c_text(name), element_of(mold), address, choices, variable%id)
     call report(status, ierror)
   end subroutine
 

@@ -14,6 +14,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::wait;
 use nix::unistd::{Pid, getpgrp};
 
+use super::leftovers::Leftovers;
 use super::output::Output;
 use crate::link::{Assignment, Contact, News};
 use crate::plan::Variable;
@@ -28,6 +29,7 @@ pub struct Family {
     pub outputs: Vec<Output>,
     terminated: bool,
     vacated: bool,
+    leftovers: Leftovers,
 }
 
 impl Family {
@@ -62,7 +64,8 @@ impl Family {
             child.stdout.map(|pipe| Output::new(Stream::Out, pipe)),
             child.stderr.map(|pipe| Output::new(Stream::Err, pipe)),
         ];
-        Ok(Self { head, outputs: outputs.into_iter().flatten().collect(), terminated: false, vacated: false })
+        let outputs = outputs.into_iter().flatten().collect();
+        Ok(Self { head, outputs, terminated: false, vacated: false, leftovers: Leftovers::default() })
     }
 
     /// Signals every member. SIGTERM goes out only once: many programs take a second as "at once".
@@ -70,11 +73,20 @@ impl Family {
         if self.vacated || (signal == Signal::SIGTERM && std::mem::replace(&mut self.terminated, true)) {
             return;
         }
+        let members = descendants();
+        if [Signal::SIGTERM, Signal::SIGKILL].contains(&signal) {
+            members.iter().for_each(|&(process, _)| self.leftovers.note(process));
+        }
         // Tools such as `timeout` start groups of their own.
-        let groups: BTreeSet<_> = descendants().into_iter().map(|(_, group)| group).collect();
+        let groups: BTreeSet<_> = members.into_iter().map(|(_, group)| group).collect();
         for group in groups.into_iter().filter(|&group| group != getpgrp()) {
             let _ = killpg(group, signal);
         }
+    }
+
+    /// What a successful program leaves running, such as a `tee`, is its own business.
+    pub fn release(mut self) {
+        self.vacated = true;
     }
 
     pub fn members(&self) -> impl Iterator<Item = Pid> {

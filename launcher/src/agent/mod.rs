@@ -5,6 +5,7 @@
 
 mod family;
 mod file_server;
+mod leftovers;
 mod output;
 mod relay;
 mod stand_in;
@@ -84,8 +85,7 @@ impl Agent {
                         Order::Signal(signal) => self.signal(signal.try_into()?),
                         Order::FinishFiles => {}
                         Order::Leave(_) => {
-                            // What a successful program leaves running, such as a `tee`, is its own business.
-                            std::mem::forget(self.family);
+                            self.family.into_iter().for_each(Family::release);
                             return Ok(());
                         }
                         Order::LeaveQuietly => {
@@ -140,6 +140,10 @@ impl Agent {
     }
 
     fn signal(&mut self, signal: Signal) {
+        // A program without the shim may have made another fail before the watchdog is due.
+        if signal == Signal::SIGTERM {
+            self.look_for_shim();
+        }
         if let Some(family) = &mut self.family {
             family.signal(signal);
         }

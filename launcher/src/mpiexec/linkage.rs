@@ -30,13 +30,21 @@ impl Mpi {
         })
     }
 
+    /// Cray's MPICH has its compiler in the name, as in `libmpi_gnu_123.so.12`.
     fn named(library: &str) -> Option<Self> {
-        match library {
-            "libmpi.so.40" | "libmpi.so.20" => Some(Self::Open),
-            "libmpi.so.12" | "libmpich.so.12" => Some(Self::Mpich),
+        let (name, version) = library.split_once(".so.")?;
+        let is_mpi = ["libmpi", "libmpich"].contains(&name.split('_').next()?);
+        match version.split('.').next().filter(|_| is_mpi)? {
+            "40" | "20" => Some(Self::Open),
+            "12" => Some(Self::Mpich),
             _ => None,
         }
     }
+}
+
+/// Whether a file of this `name` belongs to an MPI.
+pub fn is_mpi_library(name: &str) -> bool {
+    Mpi::named(name).is_some()
 }
 
 /// The libraries that `executable` names itself, unless it is a script.
@@ -68,5 +76,23 @@ impl Mpiexec {
             executable.display(),
             self.command.display()
         )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn libraries_are_known_by_their_names() {
+        for name in ["libmpi.so.12", "libmpich.so.12.2.2", "libmpi_gnu_91.so.12", "libmpi_cray.so.12.0.0"] {
+            assert_eq!(Mpi::named(name), Some(Mpi::Mpich), "{name}");
+        }
+        for name in ["libmpi.so.40.30.4", "libmpi_mpifh.so.40"] {
+            assert_eq!(Mpi::named(name), Some(Mpi::Open), "{name}");
+        }
+        for name in ["libmpir.so.12", "libmpi_gtl_cuda.so.0", "libm.so.6"] {
+            assert_eq!(Mpi::named(name), None, "{name}");
+        }
     }
 }

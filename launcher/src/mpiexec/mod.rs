@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 pub use invocation::Invocation;
-pub use linkage::is_static_mpi_program;
+pub use linkage::{is_mpi_library, is_static_mpi_program};
 pub use step::Step;
 
 use crate::error::usage;

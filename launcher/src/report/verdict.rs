@@ -29,6 +29,9 @@ impl Verdict {
         // The effects of `MPI_Abort` on another host can overtake the news of it.
         let abort = journal.troubles.iter().find(|trouble| matches!(trouble, Trouble::Aborted(..)));
         let first = abort.filter(|_| first.is_from_outside()).unwrap_or(first);
+        // A program without the shim upsets the others' MPI, which may fail before that is seen.
+        let unshimmed = journal.troubles.iter().find(|trouble| matches!(trouble, Trouble::Unseen(_, Some(_))));
+        let first = unshimmed.filter(|_| !matches!(first, Trouble::Interrupted(_))).unwrap_or(first);
         let (mut status, cause) = explain(journal, first);
         let mut causes = vec![cause];
         match first {
@@ -130,6 +133,12 @@ mod tests {
         assert_eq!(verdict([death.clone(), complaint.clone()]), Verdict { status: 139, causes: vec![cause.clone()] });
         let overtaken = verdict([complaint, death]);
         assert_eq!((overtaken.status, overtaken.causes.last()), (139, Some(&cause)));
+    }
+
+    #[test]
+    fn a_lost_shim_is_named_even_if_another_rank_has_died_of_it_first() {
+        let news = [(0, News::Ended(Ending::Exited(15))), (1, News::Unshimmed("it drops LD_PRELOAD".to_owned()))];
+        assert!(verdict(news).causes[0].contains("LD_PRELOAD"));
     }
 
     #[test]

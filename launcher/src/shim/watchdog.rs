@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 
-use crate::mpiexec::is_static_mpi_program;
+use crate::mpiexec::{is_mpi_library, is_static_mpi_program};
 
 pub struct Watchdog {
     pub due: Instant,
@@ -33,7 +33,7 @@ fn fault(process: Pid) -> Option<String> {
         return None;
     }
     let executable = fs::read_link(format!("/proc/{process}/exe")).ok()?;
-    let reason = if ["/libmpi.so", "/libmpich.so"].iter().any(|library| maps.contains(library)) {
+    let reason = if maps.lines().filter_map(|line| line.rsplit('/').next()).any(is_mpi_library) {
         "was started without it, by a script or container that drops LD_PRELOAD"
     } else if is_static_mpi_program(&executable) {
         "has MPI linked in statically"

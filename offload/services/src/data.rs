@@ -118,6 +118,14 @@ pub(crate) struct Parcel<'call> {
     bundle_at: Option<usize>,
 }
 
+/// Data that is still to be copied, to one segment.
+#[derive(Default)]
+pub(crate) struct Copies<'now> {
+    segment: Option<usize>,
+    parts: Vec<&'now [u8]>,
+    len: usize,
+}
+
 /// Where in a call's inputs one [`Data`] is.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Place {
@@ -138,27 +146,27 @@ impl<'call> Parcel<'call> {
         Ok(Place { segment: self.segments.len() - 1, offset: 0, len: data.bytes })
     }
 
-    /// Copies `parts` to one segment, without aligning them. That is quicker than adding each.
-    pub fn add_copies(&mut self, caller: &Caller, parts: &[&[u8]]) -> Result<Vec<Place>> {
-        let (segment, mut end) = (self.segments.len(), 0);
-        if !parts.is_empty() {
-            self.segments.push(Segment::share(&caller.concatenate(parts)?));
+    /// Makes `bytes` one of `copies`, without aligning it. That is quicker than adding each.
+    pub fn add_later<'now>(&mut self, copies: &mut Copies<'now>, bytes: &'now [u8]) -> Place {
+        let segment = *copies.segment.get_or_insert_with(|| reserve(&mut self.segments));
+        copies.parts.push(bytes);
+        copies.len += bytes.len();
+        Place { segment, offset: copies.len - bytes.len(), len: bytes.len() }
+    }
+
+    /// Makes the `copies`, all at once.
+    pub fn add_copies(&mut self, caller: &Caller, copies: Copies) -> Result<()> {
+        if let Some(segment) = copies.segment {
+            self.segments[segment] = Segment::share(&caller.concatenate(&copies.parts)?);
         }
-        let place = |part: &&[u8]| {
-            end += part.len();
-            Place { segment, offset: end - part.len(), len: part.len() }
-        };
-        Ok(parts.iter().map(place).collect())
+        Ok(())
     }
 
     fn add_to_bundle(&mut self, caller: &Caller, bytes: &[u8]) -> Result<Place> {
         if self.bundle.len() + bytes.len() > BUNDLE {
             self.close_bundle(caller)?;
         }
-        let segment = *self.bundle_at.get_or_insert_with(|| {
-            self.segments.push(Segment::copy::<u8>(&[]));
-            self.segments.len() - 1
-        });
+        let segment = *self.bundle_at.get_or_insert_with(|| reserve(&mut self.segments));
         let offset = self.bundle.len();
         self.bundle.extend_from_slice(bytes);
         self.bundle.resize(self.bundle.len().next_multiple_of(ALIGNMENT), 0);
@@ -179,6 +187,12 @@ impl<'call> Parcel<'call> {
         self.close_bundle(caller)?;
         Ok(std::mem::take(&mut self.segments))
     }
+}
+
+/// Adds a segment that is to be replaced, and returns its position.
+fn reserve(segments: &mut Vec<Segment>) -> usize {
+    segments.push(Segment::copy::<u8>(&[]));
+    segments.len() - 1
 }
 
 impl Place {

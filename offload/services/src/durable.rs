@@ -4,11 +4,14 @@
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IoSlice};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use fatnode_offload_core::Error;
 use nix::errno::Errno;
+use nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED;
+use nix::fcntl::posix_fadvise;
 use nix::libc;
 
 /// What the name of an unfinished file ends in.
@@ -56,10 +59,26 @@ pub fn write_at(file: &File, offset: u64, mut slices: &mut [IoSlice]) -> io::Res
 }
 
 /// Has the disk start on these bytes.
-pub fn start_writing(file: &File, bytes: std::ops::Range<u64>) {
+pub fn start_writing(file: &File, bytes: Range<u64>) {
+    // Only a hint: the sync reports what fails.
+    let _ = sync_range(file, &bytes, libc::SYNC_FILE_RANGE_WRITE);
+}
+
+/// Waits until the disk has taken bytes that it has started on, and frees their pages. The sync would
+/// not report an error again that this one has.
+pub fn evict(file: &File, bytes: Range<u64>) -> io::Result<()> {
+    match sync_range(file, &bytes, libc::SYNC_FILE_RANGE_WAIT_BEFORE) {
+        Ok(()) | Err(Errno::ENOSYS) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let _ = posix_fadvise(file, bytes.start as i64, (bytes.end - bytes.start) as i64, POSIX_FADV_DONTNEED);
+    Ok(())
+}
+
+fn sync_range(file: &File, bytes: &Range<u64>, flags: libc::c_uint) -> nix::Result<()> {
     let (offset, len) = (bytes.start as i64, (bytes.end - bytes.start) as i64);
-    // SAFETY: it takes no pointers. Only a hint: the sync reports what fails.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset, len, libc::SYNC_FILE_RANGE_WRITE) };
+    // SAFETY: it takes no pointers.
+    Errno::result(unsafe { libc::sync_file_range(file.as_raw_fd(), offset, len, flags) }).map(drop)
 }
 
 /// Syncs and closes `file`. Some file systems admit only here that they are full.

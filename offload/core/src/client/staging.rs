@@ -10,7 +10,7 @@ use super::calls::Hold;
 use super::engine::Engine;
 use super::segment::Source;
 use super::servers::Way;
-use crate::pool::{Held, Lease, copy_for_another_core, copy_past_the_cache};
+use crate::pool::{Held, Lease, concatenate_past_the_cache, copy_for_another_core};
 use crate::wire::Extent;
 use crate::{Error, Result};
 
@@ -88,10 +88,7 @@ impl Engine {
         let lease = self.handing_off(|engine| {
             let parts = parts.iter().map(|part| bytemuck::cast_slice::<T, u8>(part));
             let mut lease = engine.lease(parts.clone().map(<[u8]>::len).sum())?;
-            let mut rest = &mut lease[..];
-            for part in parts {
-                copy_past_the_cache(part, rest.split_off_mut(..part.len()).expect("there is room for all"));
-            }
+            concatenate_past_the_cache(parts, &mut lease);
             Ok::<_, Error>(lease)
         })?;
         Ok((lease, self.end.pool.hold(0)))

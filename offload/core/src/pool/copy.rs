@@ -10,19 +10,42 @@ pub fn copy_for_another_core(from: &[u8], into: &mut [u8]) {
 
 /// The same for a part of something large.
 pub fn copy_past_the_cache(from: &[u8], into: &mut [u8]) {
-    assert_eq!(from.len(), into.len());
+    concatenate_past_the_cache([from], into);
+}
+
+/// The same for `parts`, one after the other. It waits only once for them to reach memory.
+pub(crate) fn concatenate_past_the_cache<'a>(parts: impl IntoIterator<Item = &'a [u8]>, mut into: &mut [u8]) {
     #[cfg(target_arch = "x86_64")]
-    if from.len() >= 256 && is_x86_feature_detected!("avx") {
-        // SAFETY: the processor has the feature.
-        return unsafe { stream(from, into) };
+    let _fence = Fence;
+    for from in parts {
+        let into = into.split_off_mut(..from.len()).expect("there is room for all");
+        #[cfg(target_arch = "x86_64")]
+        if from.len() >= 256 && is_x86_feature_detected!("avx") {
+            // SAFETY: the processor has the feature, and nothing uses `into` before the fence.
+            unsafe { stream(from, into) };
+            continue;
+        }
+        into.copy_from_slice(from);
     }
-    into.copy_from_slice(from);
+    assert!(into.is_empty());
 }
 
 #[cfg(target_arch = "x86_64")]
+struct Fence;
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for Fence {
+    fn drop(&mut self) {
+        // SAFETY: every such processor has the instruction.
+        unsafe { std::arch::x86_64::_mm_sfence() };
+    }
+}
+
+/// A [`Fence`] must follow before `into` is used.
+#[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
-fn stream(from: &[u8], into: &mut [u8]) {
-    use std::arch::x86_64::{__m256i, _MM_HINT_NTA, _mm_prefetch, _mm_sfence, _mm256_stream_si256};
+unsafe fn stream(from: &[u8], into: &mut [u8]) {
+    use std::arch::x86_64::{__m256i, _MM_HINT_NTA, _mm_prefetch, _mm256_stream_si256};
     const LINE: usize = 64;
     /// The processor's own prefetching stops at the end of each page.
     const AHEAD: usize = 512;
@@ -35,10 +58,9 @@ fn stream(from: &[u8], into: &mut [u8]) {
     for (line, bytes) in lines.iter_mut().zip(from_lines) {
         _mm_prefetch::<_MM_HINT_NTA>(bytes.as_ptr().wrapping_add(AHEAD).cast());
         for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
-            // SAFETY: `place` is an aligned, exclusive reference, and the fence follows before any use.
+            // SAFETY: `place` is an aligned, exclusive reference, and the caller sees to the fence.
             unsafe { _mm256_stream_si256(place, value) };
         }
     }
     tail.copy_from_slice(from_tail);
-    _mm_sfence();
 }

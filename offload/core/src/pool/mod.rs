@@ -1,5 +1,6 @@
 //! Memory that servers on the node can see, faulted in once and reused, within the node's budget.
 
+mod arena;
 mod budget;
 mod buffer;
 mod copy;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use budget::Budget;
 pub use buffer::{Buffer, Frozen};
+pub(crate) use copy::concatenate_past_the_cache;
 pub use copy::{copy_for_another_core, copy_past_the_cache};
 pub(crate) use view::{PoolView, Window};
 

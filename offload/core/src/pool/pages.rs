@@ -4,22 +4,22 @@ use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
 use nix::sys::resource::{Resource, getrlimit};
 
+use super::arena::{self, Arena};
 use super::budget::Account;
 use super::ranges::Ranges;
 use crate::shm::mapping::MemoryFile;
 
 /// Pages come and go in these units, a multiple of every page size in use.
 pub const GRANULE: u64 = 64 << 10;
-const HUGE_PAGE: u64 = 2 << 20;
+const HUGE_PAGE: u64 = arena::HUGE_PAGE as u64;
 const SMALLEST_ARENA: u64 = 64 << 20;
 
 pub struct Pages {
     /// The file is mapped piece by piece as it grows, so that addresses stay put. Each piece comes
     /// with its offset; gaps between them keep free ranges from merging across.
-    arenas: Vec<(u64, MmapRaw)>,
+    arenas: Vec<(u64, Arena)>,
     /// Free, with pages.
     pub warm: Ranges,
     /// Free, without.
@@ -34,10 +34,10 @@ impl Pages {
 
     pub fn address(&self, offset: u64) -> NonNull<u8> {
         let (arena, within) = self.locate(offset);
-        NonNull::new(arena.as_mut_ptr().wrapping_add(within)).expect("mappings are not at address 0")
+        arena.at(within)
     }
 
-    fn locate(&self, offset: u64) -> (&MmapRaw, usize) {
+    fn locate(&self, offset: u64) -> (&Arena, usize) {
         let (start, arena) = self.arenas.iter().rfind(|(start, _)| *start <= offset).expect("ranges lie in arenas");
         (arena, (offset - start) as usize)
     }
@@ -83,17 +83,19 @@ impl Pages {
                 None => self.add_arena(file, len)?,
             }
         };
-        file.reserve(range.start, len).inspect_err(|_| self.cool(file, range.clone()))?;
         let (arena, within) = self.locate(range.start);
-        // Kernels before 5.14 refuse, and map the pages as they are touched.
-        let _ = arena.advise_range(Advice::PopulateWrite, within, len as usize);
+        let bytes = within..within + len as usize;
+        arena.prefer_huge_pages(bytes.clone());
+        let reserved = file.reserve(range.start, len).map(|()| arena.populate(bytes));
+        reserved.inspect_err(|_| self.cool(file, range.clone()))?;
         self.warm.give(range);
         Ok(())
     }
 
     /// Address space is cheap: a roomy arena lets later ranges merge with this one.
     fn add_arena(&mut self, file: &MemoryFile, at_least: u64) -> io::Result<()> {
-        let start = self.arenas.last().map_or(0, |(start, arena)| start + arena.len() as u64 + HUGE_PAGE);
+        let start =
+            self.arenas.last().map_or(0, |(start, arena)| (start + arena.len() as u64 + 1).next_multiple_of(HUGE_PAGE));
         let len = (4 * at_least).max(start).max(SMALLEST_ARENA).next_multiple_of(HUGE_PAGE);
         // The kernel would answer with a signal.
         let room = getrlimit(Resource::RLIMIT_FSIZE)?.0.saturating_sub(start) / GRANULE * GRANULE;
@@ -102,10 +104,7 @@ impl Pages {
         }
         let len = len.min(room);
         file.file().set_len(start + len)?;
-        let arena = MmapOptions::new().offset(start).len(len as usize).map_raw(file.file())?;
-        // Only some systems offer huge pages for shared memory.
-        let _ = arena.advise(Advice::HugePage);
-        self.arenas.push((start, arena));
+        self.arenas.push((start, Arena::map(file, start, len as usize)?));
         self.cold.give(start..start + len);
         Ok(())
     }

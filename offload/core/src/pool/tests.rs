@@ -32,6 +32,17 @@ fn one_writer_among_120_gets_most_of_the_budget_and_the_others_keep_their_shares
 }
 
 #[test]
+fn giving_back_a_part_of_a_huge_page_frees_it_and_keeps_the_rest() {
+    let pool = &pools(8 * MIB, 1)[0];
+    drop(pool.try_lease(8 * MIB).unwrap());
+    let mut kept = pool.reuse(3 * MIB).unwrap();
+    kept.fill(7);
+    drop(pool.overdraw(6 * MIB).unwrap());
+    assert!(resident(pool) <= 8 * MIB);
+    assert!(kept.iter().all(|&byte| byte == 7));
+}
+
+#[test]
 fn freed_memory_is_reused_without_growing() {
     let pool = &pools(64 * MIB, 1)[0];
     let first = pool.try_lease(5 * MIB + 1).unwrap().unwrap().offset();

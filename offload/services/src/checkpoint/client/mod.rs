@@ -19,9 +19,9 @@ pub use region::{Region, Saved, SavedRegion};
 pub use schedule::listen_for_signal;
 
 use super::format::Kind;
-use super::server::{Commit, Put, Receipt};
+use super::server::{Commit, Put, Receipt, Regions};
 use super::{Options, Service};
-use crate::data::{Data, Parcel};
+use crate::data::{Copies, Data, Parcel};
 use crate::durable::cannot;
 use crate::earlier;
 use crate::team::Team;
@@ -95,8 +95,8 @@ impl Checkpoints {
     }
 
     fn put<'a>(&mut self, step: u64, regions: impl Iterator<Item = Region<'a>>) -> Result<()> {
-        let mut put = Put { step, rank: self.rank, regions: Vec::with_capacity(regions.size_hint().0) };
-        let (mut lent, mut small, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut put = Put { step, rank: self.rank, regions: Regions::default() };
+        let (mut lent, mut small) = (Vec::new(), Copies::default());
         for Region { description, contents } in regions {
             let is_stored = description.kind != Kind::Replicated || self.rank == 0;
             let data = match contents {
@@ -111,18 +111,12 @@ impl Checkpoints {
             description.check(data.bytes()).map_err(Error::Usage)?;
             let place = match data.to_be_copied() {
                 _ if !is_stored => None,
-                Some(bytes) if bytes.len() < SMALL => {
-                    small.push(bytes);
-                    positions.push(put.regions.len());
-                    None
-                }
+                Some(bytes) if bytes.len() < SMALL => Some(self.parcel.add_later(&mut small, bytes)),
                 _ => Some(self.parcel.add(&self.caller, data)?),
             };
-            put.regions.push((description, place));
+            put.regions.push(&description, place);
         }
-        for (position, place) in positions.into_iter().zip(self.parcel.add_copies(&self.caller, &small)?) {
-            put.regions[position].1 = Some(place);
-        }
+        self.parcel.add_copies(&self.caller, small)?;
         if !put.regions.is_empty() {
             let request = self.caller.start(&self.service.put, &put, self.parcel.take(&self.caller)?)?;
             self.lent.retain(|(_, request)| !request.test());

@@ -287,7 +287,7 @@ mod tests {
                 contents.iter_mut().skip(at).take(100).for_each(|byte| *byte = value);
                 let name = chain.len().to_string();
                 chain.push(Location { path: directory.path().join(&name), name });
-                let mut writer = Writer::create(&chain[chain.len() - 1], Encoding { compress, earlier: Some(earlier) })?;
+                let mut writer = Writer::create(&chain[chain.len() - 1], Encoding { compress, earlier: Some(earlier), ..Encoding::default() })?;
                 let description = Description { name: "a".into(), element: ElementType::ALL[element], kind: Kind::Private };
                 writer.begin(Entry { rank: 0, description, bytes: len });
                 writer.append(&contents)?;
@@ -310,7 +310,7 @@ mod tests {
         fn no_index_makes_the_reader_panic_or_take_much_memory(changes in vec(vec((any::<Place>(), any::<u8>()), 1..4), 100)) {
             let directory = tempfile::tempdir().unwrap();
             let location = Location { path: directory.path().join("part"), name: "part".into() };
-            let mut writer = Writer::create(&location, Encoding { compress: true, earlier: Some(Default::default()) })?;
+            let mut writer = Writer::create(&location, Encoding { compress: true, earlier: Some(Default::default()), ..Encoding::default() })?;
             for (name, element) in [("a", ElementType::F64), ("b", ElementType::U8)] {
                 writer.begin(Entry { rank: 0, description: Description { name: name.into(), element, kind: Kind::Private }, bytes: 0 });
                 writer.append(&[7; 20_000])?;

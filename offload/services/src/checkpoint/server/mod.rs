@@ -44,8 +44,31 @@ pub struct Service {
 pub struct Put {
     pub step: u64,
     pub rank: usize,
+    pub regions: Regions,
+}
+
+/// Each is encoded as it comes, which costs a client less than keeping thousands.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Regions(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Regions {
     /// Without a place, another rank has the contents.
-    pub regions: Vec<(Description, Option<Place>)>,
+    pub fn push(&mut self, description: &Description, place: Option<Place>) {
+        self.0 = postcard::to_extend(&(description, place), std::mem::take(&mut self.0)).expect("plain data");
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Result<(Description, Option<Place>)>> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || {
+            let taken = (!rest.is_empty()).then(|| postcard::take_from_bytes(rest))?;
+            rest = taken.as_ref().map_or(&[], |(_, left)| left);
+            Some(taken.map(|(region, _)| region).map_err(|_| Fault::Fatal("a list of regions is damaged".into())))
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]

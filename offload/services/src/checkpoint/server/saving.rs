@@ -45,6 +45,10 @@ impl Session {
         self.places.node.is_some() && !id.kept
     }
 
+    fn is_to_be_flushed(&self, number: u64) -> bool {
+        self.options.global_every.is_none_or(|every| number.is_multiple_of(every.get()))
+    }
+
     fn store_of(&self, id: Id) -> &Store {
         self.places.node.as_ref().filter(|_| self.is_local(id)).map_or(&self.places.shared, |node| &node.store)
     }
@@ -57,7 +61,9 @@ impl Session {
             self.chain = Chain::default();
         }
         let earlier = (self.options.differential > 0).then(|| std::mem::take(&mut self.chain.fingerprints));
-        let (store, encoding) = (self.store_of(id), Encoding { compress: self.options.compress, earlier });
+        let is_needed_soon = self.is_local(id) && (!self.sets.is_empty() || self.is_to_be_flushed(self.number));
+        let (store, encoding) =
+            (self.store_of(id), Encoding { compress: self.options.compress, earlier, is_needed_soon });
         let writer = if self.may_save {
             store.prepare(id).and_then(|()| Writer::create(&store.file(id, Fragment::Part(self.server)), encoding))
         } else {
@@ -165,10 +171,11 @@ impl Session {
         let chain = self.chain.manifests.clone();
         let parts =
             chain.iter().map(|link| (link.id, self.server, node.store.file(link.id, Fragment::Part(self.server))));
-        let job = self.newest.insert(Job { id, parts: parts.collect(), chain, prune: true });
-        if self.options.global_every.is_none_or(|every| (self.number - 1).is_multiple_of(every.get())) {
+        let job = Job { id, parts: parts.collect(), chain, prune: true };
+        if self.is_to_be_flushed(self.number - 1) {
             self.flusher.supersede(team, job.clone());
         }
+        self.newest = Some(job);
         self.local_ids.push(id);
         let in_use = self.flusher.in_use(team);
         if node.is_led_by(self.server) {
@@ -192,7 +199,8 @@ impl Draft {
         if step != self.id.step {
             return Err(Fault::Fatal(format!("regions have been added for the steps {} and {step}", self.id.step)));
         }
-        for (description, place) in regions {
+        for region in regions.iter() {
+            let (description, place) = region?;
             if !self.names.insert((rank, description.name.clone())) {
                 return Err(Fault::Fatal(format!("rank {rank} has two regions named `{}`", description.name)));
             } else if !description.is_private() {

@@ -109,11 +109,12 @@ class Checkpoints:
         """
         wanted, stand_ins = [], []
         for name, array, file, layout, replicated in _named(regions):
-            if isinstance(array, np.ndarray):
-                whole = np.require(
-                    array, requirements=[layout.order if layout else "C", "A"]
-                )
-                stand_ins += [] if whole is array else [(array, whole)]
+            order = layout.order if layout else "C"
+            if isinstance(array, np.ndarray) and not (
+                array.flags.aligned and array.flags[order]
+            ):
+                whole = array.copy(order)
+                stand_ins.append((array, whole))
                 array = whole
             wanted.append((name, array, file, layout, replicated))
         step = self._native.restore(wanted)

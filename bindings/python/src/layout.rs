@@ -1,6 +1,7 @@
 //! Layouts, element types and arrays, as the services take them.
 
 use fatnode::{Block, Data, ElementType, Order, Part};
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::array::{Array, Lent};
@@ -58,6 +59,8 @@ pub fn element((kind, size): (char, usize)) -> PyResult<ElementType> {
     ElementType::of(kind, size).ok_or_else(|| UsageError::new_err(format!("files cannot hold the dtype {kind}{size}")))
 }
 
+const SMALL: usize = 64 << 10;
+
 /// An array as a service takes it, and the object to keep for as long as that is used.
 pub struct Given {
     pub data: Data<'static, 'static>,
@@ -79,8 +82,12 @@ impl Given {
             (_, Some(bytes)) if lent.is_some() => Data::borrow(bytes),
             (_, Some(bytes)) => Data::copy(bytes),
             (_, None) => {
-                let packed =
-                    client.call_method1("_packed", (array.object, if order == Order::C { "C" } else { "F" }))?;
+                let order = if order == Order::C { "C" } else { "F" };
+                // Packing into the pool saves a second copy, but takes some microseconds to set up.
+                let packed = match array.object.getattr(intern!(client.py(), "nbytes"))?.extract()? {
+                    0..SMALL => array.object.call_method1(intern!(client.py(), "copy"), (order,)),
+                    _ => client.call_method1("_packed", (array.object, order)),
+                }?;
                 return Self::of(client, &packed, layout);
             }
         };

@@ -31,11 +31,15 @@ pub unsafe fn tracked<const N: usize>(next: &Next, arguments: [Word; N], effect:
 where
     [Word; N]: Arguments,
 {
-    match next.known() {
-        // SAFETY: the arguments are this function's.
-        Some(address) if !WATCHING.load(Relaxed) => unsafe { arguments.pass_to(address) },
-        // SAFETY: as above. With copies here, the other arm keeps everything in registers.
-        _ => unsafe { watched(next, std::array::from_fn::<Word, N, _>(|index| arguments[index]), &{ effect }) },
+    // SAFETY: the arguments are this function's, and the effect is in terms of them.
+    unsafe {
+        match next.known() {
+            Some(address) if !WATCHING.load(Relaxed) => arguments.pass_to(address),
+            // Programs test requests in tight loops, where passing all this on through memory would stall.
+            _ if matches!(effect, Effect::Completes(..)) => surround(next, arguments, &effect),
+            // With copies here, the first arm keeps everything in registers.
+            _ => watched(next, std::array::from_fn::<Word, N, _>(|index| arguments[index]), &{ effect }),
+        }
     }
 }
 
@@ -60,16 +64,23 @@ impl<A: Arguments> Arguments for Io<A> {
     }
 }
 
-/// All that happens around a call. MPI, tools and callbacks call back in, so this nests.
 #[cold]
 #[inline(never)]
 unsafe fn watched(next: &Next, arguments: impl Arguments, effect: &Effect) -> Word {
+    // SAFETY: the caller vouches for both.
+    unsafe { surround(next, arguments, effect) }
+}
+
+/// All that happens around a call. MPI, tools and callbacks call back in, so this nests.
+#[inline(always)]
+unsafe fn surround(next: &Next, arguments: impl Arguments, effect: &Effect) -> Word {
     let waits = matches!(effect, Effect::Completes(.., Reported::All));
+    let _timing = profile::in_mpi(waits);
     // SAFETY: the arguments are this function's, and the effect is in terms of them.
-    profile::time_mpi(waits, || unsafe {
+    unsafe {
         match Visit::begin() {
             Some(mut visit) => effect.track(&mut visit, || next.call(arguments)),
             None => next.call(arguments),
         }
-    })
+    }
 }

@@ -39,10 +39,11 @@ pub fn is_running() -> bool {
     ORIGIN.get().is_some()
 }
 
-/// Times a call of MPI, which `waits` if it is `MPI_Wait` or `MPI_Waitall`.
+/// Times a call of MPI until the result is dropped. It `waits` if it is `MPI_Wait` or `MPI_Waitall`.
 #[inline(always)]
-pub fn time_mpi<T>(waits: bool, call: impl FnOnce() -> T) -> T {
-    IN_MPI.time(|| if waits { IN_MPI_WAIT.time(call) } else { call() })
+pub fn in_mpi(waits: bool) -> Option<(Option<Lap<'static>>, Lap<'static>)> {
+    let all = IN_MPI.lap()?;
+    Some((if waits { IN_MPI_WAIT.lap() } else { None }, all))
 }
 
 /// Runs while any call is open, so nested calls and those of several threads count once.
@@ -57,11 +58,15 @@ const OPEN: u64 = (1 << OPEN_BITS) - 1;
 impl Stopwatch {
     #[inline(always)]
     pub fn time<T>(&self, call: impl FnOnce() -> T) -> T {
-        let Some(&origin) = ORIGIN.get() else { return call() };
+        let _lap = self.lap();
+        call()
+    }
+
+    #[inline(always)]
+    fn lap(&self) -> Option<Lap<'_>> {
+        let origin = *ORIGIN.get()?;
         self.update(|state| if state & OPEN == 0 { state.wrapping_sub(now(origin)) + 1 } else { state + 1 });
-        let result = call();
-        self.update(|state| if state & OPEN == 1 { state.wrapping_add(now(origin)) - 1 } else { state - 1 });
-        result
+        Some(Lap { stopwatch: self, origin })
     }
 
     #[inline(always)]
@@ -73,6 +78,20 @@ impl Stopwatch {
         let state = self.0.load(Acquire);
         let stopped = if state & OPEN == 0 { state } else { state.wrapping_add(now(origin)) };
         Duration::from_nanos(stopped >> OPEN_BITS)
+    }
+}
+
+/// One open call.
+pub struct Lap<'a> {
+    stopwatch: &'a Stopwatch,
+    origin: Tick,
+}
+
+impl Drop for Lap<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.stopwatch
+            .update(|state| if state & OPEN == 1 { state.wrapping_add(now(self.origin)) - 1 } else { state - 1 });
     }
 }
 

@@ -135,7 +135,7 @@ pub fn is_inside() -> bool {
 /// One outermost call of the program's, during which the engine stays out of MPI.
 pub struct Visit {
     alarm: &'static Alarm,
-    caller: Caller,
+    thread: &'static Thread,
     operations: i64,
     started: Option<Size>,
 }
@@ -145,9 +145,13 @@ impl Visit {
     #[inline(always)]
     pub fn begin() -> Option<Self> {
         let alarm = ALARM.get()?;
-        let caller = THREAD.with(|thread| (!thread.inside.replace(true)).then(|| thread.caller.get()))?;
-        GATE.enter(caller);
-        Some(Self { alarm, caller, operations: 0, started: None })
+        // SAFETY: the variable has no destructor, and a visit cannot leave its thread. Each look-up is a call.
+        let thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
+        if thread.inside.replace(true) {
+            return None;
+        }
+        GATE.enter(thread.caller.get());
+        Some(Self { alarm, thread, operations: 0, started: None })
     }
 
     /// The call has started so many operations that the program will complete.
@@ -170,8 +174,8 @@ impl Visit {
 impl Drop for Visit {
     #[inline(always)]
     fn drop(&mut self) {
-        GATE.leave(self.caller, self.operations);
-        THREAD.with(|thread| thread.inside.set(false));
+        GATE.leave(self.thread.caller.get(), self.operations);
+        self.thread.inside.set(false);
         self.started.inspect(|&size| self.alarm.ring(size));
     }
 }

@@ -54,6 +54,7 @@ pub unsafe fn init_thread(next: &Next, arguments: [Word; 4]) -> Word {
 
 /// Runs `init`, which starts MPI, and then sets the features up.
 pub fn with_features(init: impl FnOnce() -> Word) -> Word {
+    prepare_for_exceptions();
     let Some(request) = request::get() else { return init() };
     let status = if Stage::Idle.leave_for(Stage::Starting) {
         mpi::check_library().unwrap_or_else(|reason| report::fail(reason));
@@ -68,6 +69,20 @@ pub fn with_features(init: impl FnOnce() -> Word) -> Word {
         unsafe { set_up(request) };
     }
     status
+}
+
+/// A C++ error handler may throw through the shim, whose own copy of the unwinder then helps to clean up.
+/// That copy aborts unless it has filled in its tables, which it does at its first walk.
+fn prepare_for_exceptions() {
+    const END_OF_STACK: c_int = 5;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: extern "C" fn(Word, Word) -> c_int, argument: Word) -> c_int;
+    }
+    extern "C" fn stop(_frame: Word, _argument: Word) -> c_int {
+        END_OF_STACK
+    }
+    // SAFETY: it only reads this stack.
+    unsafe { _Unwind_Backtrace(stop, 0) };
 }
 
 unsafe fn set_up(request: &Request) {

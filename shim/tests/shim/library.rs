@@ -25,8 +25,9 @@ fn it_exports_both_names_of_every_function_that_mpi_does() {
     let libraries = Job::new("ldd").arg(program("ending.c")).run().succeeded().stdout;
     let mpi = libraries.lines().find(|line| line.trim().starts_with("libmpi")).and_then(|line| line.split(' ').nth(2));
     let needs_no_wrapper = ["_T_", "c2f", "f2c", "f082", "2f08", "toint", "fromint", "Wtime", "Wtick", "Pcontrol"];
+    let is_function = |name: &str| name.starts_with("PMPI_") || name.starts_with("PMPIX_");
     let (wrapped, mut functions) = (exports(shim()), exports(mpi.unwrap()));
-    functions.retain(|name| name.starts_with("PMPI") && !needs_no_wrapper.iter().any(|part| name.contains(part)));
+    functions.retain(|name| is_function(name) && !needs_no_wrapper.iter().any(|part| name.contains(part)));
     assert!(functions.len() > 300);
     functions.retain(|name| !wrapped.contains(name) || !wrapped.contains(&name[1..]));
     assert_eq!(functions, BTreeSet::new());

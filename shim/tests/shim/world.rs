@@ -25,6 +25,13 @@ fn cxx_may_run_mpi_outside_main_and_throw_through_the_shim() {
 }
 
 #[test]
+fn cxx_may_throw_through_calls_that_the_shim_watches() {
+    for feature in [settings::PROGRESS.name, settings::PROFILE.name] {
+        assert_own_worlds(&[&App::new(2, &[&program("world.cpp")]).env(feature, "1")]);
+    }
+}
+
+#[test]
 fn fortran_with_mpif_h() {
     behaves_as_alone(&[&program("world.F90")]);
 }

@@ -87,7 +87,7 @@ endif
 bench-one:
 	@$(NEED) build hdf5 bench
 	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench \
-	    --package fatnode-c --package fatnode-python
+	    $(if $(PART),,--package fatnode-c --package fatnode-python)
 	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY) $(PART)
 
 install:

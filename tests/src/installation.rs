@@ -58,7 +58,10 @@ impl Installation {
         }
         let mpi4py = mpi4py_for_mpich();
         path.extend([":".as_ref(), mpi4py.as_os_str()]);
-        job.env("PYTHONPATH", path).env("LD_LIBRARY_PATH", mpi4py).env("MPI4PY_MPIABI", "mpich")
+        // The library finds its own companions beside the name by which it is loaded.
+        let library = mpi4py.join("libmpi.so.12").canonicalize().expect("the link leads to MPI");
+        let libraries = std::env::join_paths([library.parent().expect("it is in a directory"), mpi4py]).unwrap();
+        job.env("PYTHONPATH", path).env("LD_LIBRARY_PATH", libraries).env("MPI4PY_MPIABI", "mpich")
     }
 }
 

@@ -9,7 +9,7 @@ mod mpi;
 pub use applications::Application;
 pub use installation::{Installation, PYTHON};
 pub use job::{Finished, Job, Running, eventually};
-pub use mpi::{Testbed, is_mpich, mpi_tool, mpiexec};
+pub use mpi::{Testbed, WITHOUT_PULLING, is_mpich, mpi_tool, mpiexec};
 
 use std::path::PathBuf;
 

@@ -6,6 +6,10 @@ use std::sync::LazyLock;
 
 use crate::Job;
 
+/// Settings that keep each MPI from reading other processes' memory.
+pub const WITHOUT_PULLING: &str = "OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma \
+    UCX_TLS=posix,self MPIR_CVAR_CH4_CMA_ENABLE=0 I_MPI_SHM_CMA=0";
+
 /// The sibling of this build's `MPICC`: `mpi_tool("mpiexec")` is `mpiexec.mpich` for `mpicc.mpich`.
 pub fn mpi_tool(name: &str) -> String {
     let compiler = option_env!("MPICC").unwrap_or("mpicc");

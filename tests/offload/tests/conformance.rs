@@ -1,6 +1,6 @@
 //! The conformance suite on every kind of server.
 
-use fatnode_tests::{Job, Testbed, mpiexec};
+use fatnode_tests::{Job, Testbed, WITHOUT_PULLING, mpiexec};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_conformance");
 
@@ -42,9 +42,7 @@ fn more_servers_than_clients() {
 
 #[test]
 fn a_spare_core_where_the_kernel_forbids_pulling() {
-    // The MPIs pull too, unless told not to.
-    let settings = "FATNODE_SERVERS=1 OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self MPIR_CVAR_CH4_CMA_ENABLE=0 I_MPI_SHM_CMA=0";
-    passes(ranks(3, settings), "--forbid-pulling");
+    passes(ranks(3, &format!("FATNODE_SERVERS=1 {WITHOUT_PULLING}")), "--forbid-pulling");
 }
 
 #[test]

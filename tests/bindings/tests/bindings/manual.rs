@@ -75,7 +75,7 @@ fn each_languages_page_builds_runs_and_resumes() {
     for (page, first, second) in [
         ("c", "mean 2\nsaved -1", "saved 0"),
         ("fortran", "mean 2\nsaved -1", "saved 0"),
-        ("python", "saved 0", "saved "),
+        ("python", "saved 0", "saved 1"),
     ] {
         let (desk, commands) = (desk(), blocks(&format!("docs/{page}.md"), "sh").concat());
         for expected in [first, second] {

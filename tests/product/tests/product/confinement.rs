@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use fatnode_checkpoint_tests::site::{STEPS, Site};
-use fatnode_tests::{Job, Testbed, eventually, program};
+use fatnode_tests::{Job, Testbed, WITHOUT_PULLING, eventually, program};
 use nix::sys::signal::Signal;
 
 /// The kernel lets nobody pull from a program that its user may run but not read.
@@ -19,10 +19,8 @@ pub fn confined(site: &Site, ranks: usize, steps: u64) -> Job {
     let job = job.words("--servers-per-node 1 --progress --offload-io *.log --local-dir /dev/shm --");
     // Open MPI's launcher takes four for each rank.
     let job = job.env("DESCRIPTORS", (5 * ranks).max(256).to_string());
-    // The MPIs pull too, unless told not to.
-    let job = job.words("env OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=posix,self");
-    let job = job.words("I_MPI_SHM_CMA=0");
-    job.words("MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_POSIX_USE_PROC_LINK=n ./heat").args(site.heat_options(steps)).limit_s(600)
+    let job = job.arg("env").words(WITHOUT_PULLING);
+    job.words("UCX_POSIX_USE_PROC_LINK=n ./heat").args(site.heat_options(steps)).limit_s(600)
 }
 
 #[test]

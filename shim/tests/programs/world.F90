@@ -4,6 +4,14 @@
 #else
 #define HANDLE(kind) integer
 #endif
+! Intel's module departs from the standard here.
+#if defined USE_MPI_F08 && defined __INTEL_COMPILER
+#define BINDING bind(c)
+#define FLAG logical(1)
+#else
+#define BINDING
+#define FLAG logical
+#endif
 
 module callbacks
 #if defined USE_MPI_F08
@@ -15,18 +23,18 @@ module callbacks
 #endif
   integer :: copies = 0, deletions = 0, errors = 0
 contains
-  subroutine on_copy(comm, key, state, from, to, copy, ierr)
+  subroutine on_copy(comm, key, state, from, to, copy, ierr) BINDING
     HANDLE(MPI_Comm) :: comm
     integer :: key, ierr
     integer(MPI_ADDRESS_KIND) :: state, from, to
-    logical :: copy
+    FLAG :: copy
     if (comm == MPI_COMM_WORLD .and. state == 7) copies = copies + 1
     to = from + 1
     copy = .true.
     ierr = MPI_SUCCESS
   end subroutine
 
-  subroutine on_delete(comm, key, value, state, ierr)
+  subroutine on_delete(comm, key, value, state, ierr) BINDING
     HANDLE(MPI_Comm) :: comm
     integer :: key, ierr
     integer(MPI_ADDRESS_KIND) :: value, state

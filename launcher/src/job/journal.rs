@@ -116,7 +116,8 @@ impl Journal {
     }
 
     pub fn add(&mut self, trouble: Trouble) {
-        if !self.stopping {
+        // Agents take a last look for the shim as they are stopped.
+        if !self.stopping || matches!(trouble, Trouble::Unseen(_, Some(_))) {
             self.troubles.push(trouble);
         }
     }

@@ -78,6 +78,8 @@ fn programs_that_lose_the_shim_never_share_a_world_unnoticed() {
         let finished = ended(desk.colocate(words).spawn());
         assert!(finished.code != 0 && finished.stderr.contains("LD_PRELOAD"), "{finished:?}");
     }
+    let upset = desk.colocate("env -u LD_PRELOAD ./plain : sh -c").arg("sleep 1; exit 3");
+    ended(upset.spawn()).failed_with("drops LD_PRELOAD");
     let unprofiled = desk.at(run("-n 1 --profile env -u LD_PRELOAD ./plain")).run();
     unprofiled.failed_with("the shim has not taken effect");
 }

@@ -60,7 +60,8 @@ impl Installation {
         path.extend([":".as_ref(), mpi4py.as_os_str()]);
         // The library finds its own companions beside the name by which it is loaded.
         let library = mpi4py.join("libmpi.so.12").canonicalize().expect("the link leads to MPI");
-        let libraries = std::env::join_paths([library.parent().expect("it is in a directory"), mpi4py]).unwrap();
+        let mut libraries = std::env::join_paths([library.parent().expect("it is in a directory"), mpi4py]).unwrap();
+        libraries.extend(std::env::var_os("LD_LIBRARY_PATH").into_iter().flat_map(|inherited| [":".into(), inherited]));
         job.env("PYTHONPATH", path).env("LD_LIBRARY_PATH", libraries).env("MPI4PY_MPIABI", "mpich")
     }
 }

@@ -6,7 +6,7 @@ use fatnode_node::records::Record;
 use fatnode_tests::eventually;
 
 use crate::build::program;
-use crate::fused::{App, assert_own_worlds, ending, fused};
+use crate::fused::{App, alone, assert_own_worlds, ending, fused};
 
 #[test]
 fn what_is_written_after_finalize_survives_a_siblings_crash() {
@@ -43,11 +43,14 @@ fn an_early_finisher_stops_its_clock_and_sleeps() {
 #[test]
 fn a_failure_after_finalize_is_reported_at_once_and_spares_the_siblings() {
     let (status, abrupt, late) = (ending(1, "status"), ending(1, "_exit"), ending(1, "late"));
-    let failed_read = App::new(1, &["sh", "-c", r#"exec "$0" read </dev/null"#, &program("ending.f90")]);
+    let reader = || App::new(1, &["sh", "-c", r#"exec "$0" read </dev/null"#, &program("ending.f90")]);
+    // Each Fortran compiler has its own status for a failed read.
+    let (failed_read, its_status) = (reader(), alone(&reader().without_shim()).run().code);
+    assert_ne!(its_status, 0);
     let mut job = fused(&[&status, &abrupt, &failed_read, &late]).spawn();
     status.await_exit(3);
     abrupt.await_exit(4);
-    failed_read.await_exit(2);
+    failed_read.await_exit(its_status as u8);
     late.release();
     assert_ne!(job.wait().code, 0);
     assert!(late.records().contains(&Record::Exiting(0)));

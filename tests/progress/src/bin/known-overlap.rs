@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use fatnode::mpi::traits::*;
 
-const UNIT: Duration = Duration::from_millis(30);
+/// Long beside the delays of a busy scheduler.
+const UNIT: Duration = Duration::from_millis(90);
 
 fn main() {
     fatnode::with_mpi(|world| {

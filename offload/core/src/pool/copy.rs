@@ -47,20 +47,29 @@ impl Drop for Fence {
 unsafe fn stream(from: &[u8], into: &mut [u8]) {
     use std::arch::x86_64::{__m256i, _MM_HINT_NTA, _mm_prefetch, _mm256_stream_si256};
     const LINE: usize = 64;
-    /// The processor's own prefetching stops at the end of each page.
-    const AHEAD: usize = 512;
+    /// From here on two streams at once keep more of the memory system busy.
+    const TWO_FROM: usize = 1 << 20;
+    // The processor's own prefetching stops at the end of each page. Zen 5 wants it far ahead, and Zen 3 near.
+    let ahead = if is_x86_feature_detected!("avx512f") { 8192 } else { 512 };
+    let copy = |(line, bytes): (&mut [__m256i; 2], &[u8; LINE])| {
+        _mm_prefetch::<_MM_HINT_NTA>(bytes.as_ptr().wrapping_add(ahead).cast());
+        for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
+            // SAFETY: `place` is an aligned, exclusive reference, and the caller sees to the fence.
+            unsafe { _mm256_stream_si256(place, value) };
+        }
+    };
 
     let (head, rest) = into.split_at_mut(into.as_ptr().align_offset(LINE));
     let (lines, tail) = rest.split_at_mut(rest.len() / LINE * LINE);
     let lines = bytemuck::cast_slice_mut::<u8, [__m256i; 2]>(lines);
     head.copy_from_slice(&from[..head.len()]);
     let (from_lines, from_tail) = from[head.len()..].as_chunks::<LINE>();
-    for (line, bytes) in lines.iter_mut().zip(from_lines) {
-        _mm_prefetch::<_MM_HINT_NTA>(bytes.as_ptr().wrapping_add(AHEAD).cast());
-        for (place, value) in line.iter_mut().zip(bytemuck::cast::<_, [__m256i; 2]>(*bytes)) {
-            // SAFETY: `place` is an aligned, exclusive reference, and the caller sees to the fence.
-            unsafe { _mm256_stream_si256(place, value) };
-        }
+    let half = if from.len() >= TWO_FROM { lines.len() / 2 } else { 0 };
+    let ((low, high), (from_low, from_high)) = (lines.split_at_mut(half), from_lines.split_at(half));
+    for (first, second) in low.iter_mut().zip(from_low).zip(high.iter_mut().zip(from_high)) {
+        copy(first);
+        copy(second);
     }
+    high[half..].iter_mut().zip(&from_high[half..]).for_each(copy);
     tail.copy_from_slice(from_tail);
 }

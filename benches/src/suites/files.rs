@@ -123,10 +123,10 @@ fn run_lammps(options: &str, outputs: usize, disk: &Path) -> (Value, u64) {
 pub fn lammps() -> Vec<Row> {
     let number = |value: &Value| value.as_f64().expect("a number");
     let tmpfs = || number(&run_lammps("", OUTPUTS, "/dev/shm".as_ref()).0["wall_s"]);
-    // Two intervals hold two dumps and one restart file, all of about one size.
-    let (trial, bytes) = run_lammps("", 2, "/dev/shm".as_ref());
-    let interval = number(&trial["profile"][0]["compute_s"]) / 2.0;
-    let disk = SlowDisk::new(bytes as f64 * 2.0 / 3.0 / interval / DISK_LOAD);
+    // Each interval has a dump and, but for the first, a restart file of about the same size.
+    let (trial, bytes) = run_lammps("", OUTPUTS, "/dev/shm".as_ref());
+    let interval = number(&trial["profile"][0]["compute_s"]) / OUTPUTS as f64;
+    let disk = SlowDisk::new(2.0 * bytes as f64 / (2 * OUTPUTS - 1) as f64 / interval / DISK_LOAD);
 
     let [mut wall, mut stall] = <[Samples; 2]>::default();
     for _ in 0..3 {

@@ -17,10 +17,10 @@ const MIB: usize = 1 << 20;
 const UNMATCHED_BUDGET_NS: f64 = 20.0;
 
 /// LAMMPS writes a dump and a restart file every so many steps, and ends a whole interval after the last.
-const INTERVAL: usize = 70;
+const INTERVAL: usize = 90;
 const OUTPUTS: usize = 5;
-/// The part of the time for which the disk is busy when the files are offloaded.
-const DISK_LOAD: f64 = 0.85;
+/// The part of the time for which the disk is busy when the files are offloaded. `bindfs` lets a burst begin at full speed.
+const DISK_LOAD: f64 = 0.92;
 
 /// A directory on the local disk, with `writes.c` built in it.
 struct Writes(TempDir);

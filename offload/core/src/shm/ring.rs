@@ -15,7 +15,10 @@ pub const PAYLOAD: usize = WORDS * 8;
 /// the second line keeps the processor from fetching it together with a message.
 pub const HEADER: usize = 2;
 /// How far ahead the writer takes lines back from the reader's cache.
-const WRITE_AHEAD: u64 = 16;
+const WRITE_AHEAD: u64 = 6;
+/// Successive lines lie on different pages, or the reader's processor would fetch those that the writer has
+/// just taken back. It is odd, so every line has its turn.
+pub const STRIDE: u64 = 67;
 
 /// All zeros is an empty line.
 #[derive(Default)]
@@ -41,7 +44,7 @@ impl<M: Deref<Target = [Line]>> Cursor<M> {
 
     #[inline]
     fn line(&self, ahead: u64) -> &Line {
-        &self.memory[HEADER + ((self.position + ahead) & (self.capacity - 1)) as usize]
+        &self.memory[HEADER + ((self.position + ahead).wrapping_mul(STRIDE) & (self.capacity - 1)) as usize]
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::ring::{HEADER, Line, PAYLOAD, Reader, Writer};
+use super::ring::{HEADER, Line, PAYLOAD, Reader, STRIDE, Writer};
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
@@ -12,7 +12,8 @@ proptest! {
         stamps in prop::collection::vec((prop::bool::weighted(0.9), prop_oneof![0..200u32, any::<u32>()]), HEADER + 16),
     ) {
         let line = |(place, (is_marked, left)): (usize, (bool, u32))| {
-            let mark = if is_marked { place.saturating_sub(1) as u64 } else { u32::MAX.into() };
+            let position = (0..16).find(|position| HEADER + (position * STRIDE % 16) as usize == place);
+            let mark = position.filter(|_| is_marked).map_or(u32::MAX.into(), |position| position + 1);
             // SAFETY: a line is eight integers, the first of which is its stamp.
             unsafe { std::mem::transmute::<[u64; 8], Line>([mark << 32 | u64::from(left); 8]) }
         };

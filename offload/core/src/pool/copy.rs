@@ -47,6 +47,7 @@ impl Drop for Fence {
 unsafe fn stream(from: &[u8], into: &mut [u8]) {
     use std::arch::x86_64::{__m256i, _MM_HINT_NTA, _mm_prefetch, _mm256_stream_si256};
     const LINE: usize = 64;
+    const PER_PAGE: usize = 4096 / LINE;
     /// From here on two streams at once keep more of the memory system busy.
     const TWO_FROM: usize = 1 << 20;
     // The processor's own prefetching stops at the end of each page. Zen 5 wants it far ahead, and Zen 3 near.
@@ -64,7 +65,8 @@ unsafe fn stream(from: &[u8], into: &mut [u8]) {
     let lines = bytemuck::cast_slice_mut::<u8, [__m256i; 2]>(lines);
     head.copy_from_slice(&from[..head.len()]);
     let (from_lines, from_tail) = from[head.len()..].as_chunks::<LINE>();
-    let half = if from.len() >= TWO_FROM { lines.len() / 2 } else { 0 };
+    // At like places in their pages, one stream's loads would wait for the other's stores.
+    let half = if from.len() >= TWO_FROM { lines.len() / 2 / PER_PAGE * PER_PAGE - PER_PAGE / 2 } else { 0 };
     let ((low, high), (from_low, from_high)) = (lines.split_at_mut(half), from_lines.split_at(half));
     for (first, second) in low.iter_mut().zip(from_low).zip(high.iter_mut().zip(from_high)) {
         copy(first);

@@ -1,14 +1,22 @@
-//! Copying data that this core will not read again.
+//! Copying into and out of pools.
 
-/// From here on the data would push the program's own out of the cache.
-const STREAM_FROM: usize = 4 << 20;
-
-/// Copies `from` to `into`, past the cache if it is large. The lengths must be equal.
-pub fn copy_for_another_core(from: &[u8], into: &mut [u8]) {
-    if from.len() >= STREAM_FROM { copy_past_the_cache(from, into) } else { into.copy_from_slice(from) }
+/// Copies `from` to `into`, which another core has read and will read again. The lengths must be equal.
+pub(crate) fn copy_for_another_core(from: &[u8], into: &mut [u8]) {
+    // Taking lines back from a core with another cache costs several times as much as writing past it.
+    stream_from(16 << 10, from, into);
 }
 
-/// The same for a part of something large.
+/// The same for data that this core is about to use.
+pub fn copy_for_this_core(from: &[u8], into: &mut [u8]) {
+    // More would push the program's other data out of the cache.
+    stream_from(4 << 20, from, into);
+}
+
+fn stream_from(len: usize, from: &[u8], into: &mut [u8]) {
+    if from.len() >= len { copy_past_the_cache(from, into) } else { into.copy_from_slice(from) }
+}
+
+/// Copies a part of something large.
 pub fn copy_past_the_cache(from: &[u8], into: &mut [u8]) {
     concatenate_past_the_cache([from], into);
 }

@@ -17,8 +17,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use budget::Budget;
 pub use buffer::{Buffer, Frozen};
-pub(crate) use copy::concatenate_past_the_cache;
-pub use copy::{copy_for_another_core, copy_past_the_cache};
+pub(crate) use copy::{concatenate_past_the_cache, copy_for_another_core};
+pub use copy::{copy_for_this_core, copy_past_the_cache};
 pub(crate) use view::{PoolView, Window};
 
 use crate::shm::mapping::MemoryFile;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use bytemuck::Pod;
 use fatnode_offload_core::client::{Caller, Handler, Request, Segment};
-use fatnode_offload_core::pool::{Buffer, copy_for_another_core};
+use fatnode_offload_core::pool::{Buffer, copy_for_this_core};
 use fatnode_offload_core::{AnyResult, Error, Result};
 use fatnode_offload_mpi::Builder;
 use serde::{Deserialize, Serialize};
@@ -214,7 +214,7 @@ impl<T: Pod> Prefetched<T> {
         }
         let buffer: Buffer<u8> = self.request.wait_with_outputs()?.1.take(0)?;
         if !self.layout.has_ghosts() {
-            copy_for_another_core(&buffer, into);
+            copy_for_this_core(&buffer, into);
             return Ok(());
         }
         for piece in self.layout.pieces(self.layout.order) {

@@ -40,11 +40,13 @@ module fatnode_checkpointing
       integer(c_int64_t), intent(inout) :: checkpoints
     end function
 
-    integer(c_int) function c_protect(checkpoints, name, data, mode, layout, replicated) bind(c, name="fatnode_f_protect")
+    integer(c_int) function c_protect(checkpoints, name, data, element, mode, layout, replicated) &
+      bind(c, name="fatnode_f_protect")
       import
       integer(c_int64_t), value :: checkpoints
       character(kind=c_char), intent(in) :: name(*)
-      type(*), target :: data(..)
+      type(*), target, intent(in) :: data(..)
+      integer(c_int), value :: element
       integer(c_int), intent(in), optional :: mode
       type(c_ptr), value :: layout
       integer(c_int), value :: replicated
@@ -107,17 +109,35 @@ contains
   subroutine fatnode_protect(checkpoints, name, data, layout, replicated, mode, ierror)
     type(fatnode_checkpoints), intent(in) :: checkpoints
     character(*), intent(in) :: name
+#ifdef __INTEL_COMPILER
+    class(*), target, intent(inout) :: data(..)
+#else
     type(*), target, intent(inout) :: data(..)
+#endif
     type(fatnode_layout), intent(in), optional :: layout
     logical, intent(in), optional :: replicated
     integer, intent(in), optional :: mode
     integer, intent(out), optional :: ierror
     type(keeper), target :: store
     type(c_ptr) :: address
-    integer :: status
+    integer :: status, element
+    element = 0
+#ifdef __INTEL_COMPILER
+    ! This compiler leaves the type out of a descriptor that is passed on. No element is read here.
+    select rank (data)
+    rank (0); element = element_of(data)
+    rank (1); element = element_of(data(1))
+    rank (2); element = element_of(data(1, 1))
+    rank (3); element = element_of(data(1, 1, 1))
+    rank (4); element = element_of(data(1, 1, 1, 1))
+    rank (5); element = element_of(data(1, 1, 1, 1, 1))
+    rank (6); element = element_of(data(1, 1, 1, 1, 1, 1))
+    rank (7); element = element_of(data(1, 1, 1, 1, 1, 1, 1))
+    end select
+#endif
     status = convert(layout, store, address)
     if (present(layout) .and. c_flag(replicated) == 1) status = misuse("fatnode_protect: a replicated region has no layout")
-    if (status == FATNODE_OK) status = c_protect(checkpoints%id, c_text(name), data, mode, address, c_flag(replicated))
+    if (status == FATNODE_OK) status = c_protect(checkpoints%id, c_text(name), data, element, mode, address, c_flag(replicated))
     call report(status, ierror)
   end subroutine
 

@@ -24,9 +24,11 @@ void fatnode_f_read(const fatnode_prefetched *prefetched, CFI_cdesc_t *data, int
     report(fatnode_read(*prefetched, segment_of(data, &array, NULL)), ierror);
 }
 
-int fatnode_f_protect(fatnode_checkpoints checkpoints, const char *name, const CFI_cdesc_t *data,
+// `element` is FATNODE_BYTES unless the caller knows more than the descriptor.
+int fatnode_f_protect(fatnode_checkpoints checkpoints, const char *name, const CFI_cdesc_t *data, fatnode_type element,
                       const fatnode_mode *mode, const fatnode_layout *layout, int replicated) {
-    const fatnode_array array = array_of(data);
+    fatnode_array array = array_of(data);
+    if (element != FATNODE_BYTES) array.element = element;
     if (replicated) return fatnode_protect_replicated(checkpoints, name, array.element, segment_of(data, &array, mode));
     return fatnode_protect(checkpoints, name, array.element, segment_of(data, &array, mode), layout);
 }

@@ -141,15 +141,31 @@ pub fn pin(cpus: &[usize]) -> nix::Result<()> {
     sched_setaffinity(Pid::from_raw(0), &set)
 }
 
-/// This process's descendants, each with its process group.
-fn descendants() -> Vec<(Pid, Pid)> {
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+/// Kills ranks' process `groups` in place of their agents.
+pub fn kill_groups(groups: BTreeSet<Pid>) {
+    if groups.is_empty() {
+        return;
+    }
+    let mut leftovers = Leftovers::default();
+    processes().filter(|(_, (_, group))| groups.contains(group)).for_each(|(_, (process, _))| leftovers.note(process));
+    for group in groups {
+        let _ = killpg(group, Signal::SIGKILL);
+    }
+}
+
+/// The node's processes: each one's parent, and itself with its process group.
+fn processes() -> impl Iterator<Item = (Pid, (Pid, Pid))> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
         let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
         let (_state, parent, group) = stat.rsplit_once(") ")?.1.split(' ').next_tuple()?;
         Some((Pid::from_raw(parent.parse().ok()?), (pid, Pid::from_raw(group.parse().ok()?))))
-    });
-    let mut children = processes.into_group_map();
+    })
+}
+
+/// This process's descendants, each with its process group.
+fn descendants() -> Vec<(Pid, Pid)> {
+    let mut children = processes().into_group_map();
     let (mut found, mut parents) = (Vec::new(), vec![Pid::this()]);
     while let Some(parent) = parents.pop() {
         for (child, group) in children.remove(&parent).unwrap_or_default() {

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use fatnode_node::descriptors;
 use fatnode_node::socket::{self, Listener};
-use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, close, daemon, dup2_stderr, dup2_stdin, dup2_stdout, fork};
 
+use super::family::kill_groups;
 use super::file_server::FileServer;
 use crate::link::{Assignment, Contact, FileNews, Link, News, Order, Poller, Report, id};
 use crate::report::say;
@@ -110,7 +110,7 @@ impl Relay {
             }
         }
         // An agent that dies together with the launcher cannot do this itself.
-        self.groups.into_values().for_each(kill);
+        kill_groups(self.groups.into_values().collect());
         Ok(())
     }
 
@@ -181,7 +181,7 @@ impl Relay {
         self.agents.remove(&link);
         let Some(rank) = self.ranks.remove(&link) else { return };
         if self.links.remove(&rank).is_some() {
-            self.groups.remove(&rank).into_iter().for_each(kill);
+            kill_groups(self.groups.remove(&rank).into_iter().collect());
             self.launcher.send(&Report::Rank(rank, News::Lost));
         }
     }
@@ -194,8 +194,4 @@ pub fn close_all_but(kept: &[RawFd]) -> Result<()> {
         let _ = close(descriptor);
     }
     Ok(())
-}
-
-fn kill(group: Pid) {
-    let _ = killpg(group, Signal::SIGKILL);
 }

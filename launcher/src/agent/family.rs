@@ -75,10 +75,10 @@ impl Family {
         }
         let members = descendants();
         if [Signal::SIGTERM, Signal::SIGKILL].contains(&signal) {
-            members.iter().for_each(|&(process, _)| self.leftovers.note(process));
+            members.iter().for_each(|member| self.leftovers.note(member.pid));
         }
         // Tools such as `timeout` start groups of their own.
-        let groups: BTreeSet<_> = members.into_iter().map(|(_, group)| group).collect();
+        let groups: BTreeSet<_> = members.into_iter().map(|member| member.group).collect();
         for group in groups.into_iter().filter(|&group| group != getpgrp()) {
             let _ = killpg(group, signal);
         }
@@ -90,7 +90,7 @@ impl Family {
     }
 
     pub fn members(&self) -> impl Iterator<Item = Pid> {
-        descendants().into_iter().map(|(process, _)| process)
+        descendants().into_iter().map(|member| member.pid)
     }
 
     /// Collects the members that have ended.
@@ -147,30 +147,35 @@ pub fn kill_groups(groups: BTreeSet<Pid>) {
         return;
     }
     let mut leftovers = Leftovers::default();
-    processes().filter(|(_, (_, group))| groups.contains(group)).for_each(|(_, (process, _))| leftovers.note(process));
+    processes().filter(|process| groups.contains(&process.group)).for_each(|process| leftovers.note(process.pid));
     for group in groups {
         let _ = killpg(group, Signal::SIGKILL);
     }
 }
 
-/// The node's processes: each one's parent, and itself with its process group.
-fn processes() -> impl Iterator<Item = (Pid, (Pid, Pid))> {
+struct Process {
+    pid: Pid,
+    parent: Pid,
+    group: Pid,
+}
+
+/// All of the node's.
+fn processes() -> impl Iterator<Item = Process> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
         let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
         let (_state, parent, group) = stat.rsplit_once(") ")?.1.split(' ').next_tuple()?;
-        Some((Pid::from_raw(parent.parse().ok()?), (pid, Pid::from_raw(group.parse().ok()?))))
+        Some(Process { pid, parent: Pid::from_raw(parent.parse().ok()?), group: Pid::from_raw(group.parse().ok()?) })
     })
 }
 
-/// This process's descendants, each with its process group.
-fn descendants() -> Vec<(Pid, Pid)> {
-    let mut children = processes().into_group_map();
+fn descendants() -> Vec<Process> {
+    let mut children = processes().into_group_map_by(|process| process.parent);
     let (mut found, mut parents) = (Vec::new(), vec![Pid::this()]);
     while let Some(parent) = parents.pop() {
-        for (child, group) in children.remove(&parent).unwrap_or_default() {
-            parents.push(child);
-            found.push((child, group));
+        for child in children.remove(&parent).unwrap_or_default() {
+            parents.push(child.pid);
+            found.push(child);
         }
     }
     found

@@ -134,11 +134,17 @@ proptest! {
     }
 
     #[test]
-    fn a_large_copy_is_exact_at_any_alignment(from in 0..200usize, into in 0..200usize, extra in 0..40_000usize) {
+    fn a_copy_is_exact_at_any_alignment(
+        from in 0..200usize,
+        into in 0..200usize,
+        least in prop::sample::select(&[0, MIB - 20_000, 4 * MIB - 20_000, 8 * MIB]),
+        extra in 0..40_000usize,
+        is_for_this_core: bool,
+    ) {
         static SOURCE: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| (0..9 * MIB).map(|i| (i % 251) as u8 + 1).collect());
-        let len = 8 * MIB + extra;
+        let (len, copy) = (least + extra, if is_for_this_core { copy_for_this_core } else { copy_for_another_core });
         let mut target = vec![0; into + len + 1];
-        copy_for_another_core(&SOURCE[from..from + len], &mut target[into..into + len]);
+        copy(&SOURCE[from..from + len], &mut target[into..into + len]);
         prop_assert!(target[into..into + len] == SOURCE[from..from + len]);
         prop_assert!(target[..into].iter().all(|&byte| byte == 0) && target[into + len] == 0);
     }

@@ -173,9 +173,12 @@ class Checkpoints:
 def _named(regions: Regions) -> list[_native._Named]:
     found: list[_native._Named] = []
     for name, given in regions.items():
-        data, layout, replicated = given if isinstance(given, Region) else Region(given)
-        if isinstance(data, (str, os.PathLike)):
-            found.append((name, None, data, layout, replicated))
-        else:
+        data, layout, replicated = (
+            given if isinstance(given, Region) else (given, None, False)
+        )
+        # Asking `PathLike` takes longer than copying a small array.
+        if isinstance(data, np.ndarray) or not isinstance(data, (str, os.PathLike)):
             found.append((name, data, None, layout, replicated))
+        else:
+            found.append((name, None, data, layout, replicated))
     return found

@@ -46,7 +46,8 @@ class Variable:
 
         The step goes to the servers once it has all variables.
         """
-        self._output.write(self._native, step, self._array(data))
+        array = data if type(data) is np.ndarray else self._array(data)
+        self._output.write(self._native, step, array)
 
     def write_constant(self, data: ArrayLike) -> None:
         """Copies a constant variable, which then goes into this file and each later one."""

@@ -75,20 +75,23 @@ scale:
 	@$(NEED) build hdf5 test
 	$(CARGO) test --locked --workspace -- --ignored --test-threads 1 scale::
 
+# The rows that the MPI has a part in.
+ALSO_UNDER_MPICH := colocate.launch colocate.profile interfaces. offload.c progress.
+wanted = $(strip $(foreach part,$(1),$(if $(filter $(ONLY)%,$(part))$(filter $(part)%,$(ONLY)),$(part))))
+
 bench:
 	rm -f target/bench.json
 	$(MAKE) bench-one
 ifndef MPI_CHOSEN
-ifneq ($(filter p%,$(or $(ONLY),p)),)
-	$(MAKE) bench-one MPICC=mpicc.mpich PART=progress.
+ifneq ($(call wanted,$(ALSO_UNDER_MPICH)),)
+	$(MAKE) bench-one MPICC=mpicc.mpich PARTS="$(call wanted,$(ALSO_UNDER_MPICH))"
 endif
 endif
 
 bench-one:
 	@$(NEED) build hdf5 bench
-	$(CARGO) build --locked --release --package fatnode-cli --package heat --package fatnode-bench \
-	    $(if $(PART),,--package fatnode-c --package fatnode-python)
-	$(BUILD)/release/fatnode-bench target/bench.json $(ONLY) $(PART)
+	$(CARGO) build --locked --release $(addprefix --package=,fatnode-cli heat fatnode-bench fatnode-c fatnode-python)
+	for part in $(or $(PARTS),""); do $(BUILD)/release/fatnode-bench target/bench.json $(ONLY) "$$part" || exit; done
 
 install:
 	@$(NEED) build $(filter hdf5,$(WITH))

@@ -1,6 +1,7 @@
 //! `fatnode-bench JSON [PREFIX]...`: runs the benchmarks whose names start with all the prefixes,
 //! prints a table and adds the rows to those in the file.
 
+mod languages;
 mod row;
 mod slow_disk;
 mod suites;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use comfy_table::{Table, presets};
 use fatnode_bench::{Samples, median};
+use fatnode_tests::is_mpich;
 use serde::Serialize;
 
 /// What the ratio of ours to the baseline should be.
@@ -16,6 +17,7 @@ pub enum Target {
 #[derive(Serialize)]
 pub struct Row {
     pub name: String,
+    mpi: &'static str,
     unit: &'static str,
     ours: f64,
     baseline_name: &'static str,
@@ -46,6 +48,7 @@ impl Row {
         let baseline_against_itself = control.map(|control| control / baseline);
         Self {
             name: name.to_owned(),
+            mpi: if is_mpich() { "mpich" } else { "openmpi" },
             unit,
             ours,
             baseline_name,

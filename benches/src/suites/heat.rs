@@ -15,7 +15,7 @@ const WRITE_RATE: f64 = 35e6;
 /// The part of the time for which the disk is busy when output is offloaded.
 const DISK_LOAD: f64 = 0.8;
 const FILES: usize = 6;
-const REPEATS: usize = 5;
+const REPEATS: usize = 3;
 
 struct Times {
     wall: f64,

@@ -6,6 +6,7 @@ mod colocate;
 mod files;
 mod growth;
 mod heat;
+mod interfaces;
 mod offload;
 mod output;
 mod progress;
@@ -32,6 +33,7 @@ pub const ALL: &[(&str, Suite)] = &[
     ("files.fast_disk", files::fast_disk),
     ("files.lammps", files::lammps),
     ("files.unmatched", files::unmatched),
+    ("interfaces.", interfaces::all),
     ("offload.call", offload::calls),
     ("offload.share", offload::share),
     ("offload.copy", offload::copies),

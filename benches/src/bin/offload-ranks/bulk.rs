@@ -110,7 +110,7 @@ pub fn hidden(world: &SimpleCommunicator) -> AnyResult<()> {
     transfer_beside(0);
     let rounds = (PROBE as f64 * transfer_beside(0) / time(|| compute(PROBE))) as u64;
     let mut samples = Samples::default();
-    for _ in 0..5 {
+    for _ in 0..3 {
         let (computation, transfer, both) = (time(|| compute(rounds)), transfer_beside(0), transfer_beside(rounds));
         samples.ours.push(1e3 * (computation + transfer - both));
         samples.baseline.push(1e3 * transfer);

@@ -1,14 +1,20 @@
 //! Standard input on its way to rank 0. The MPI launcher is cut off from the terminal, so it gets a pipe.
 //!
 //! What has been read is kept, so that a restart gets all of it again.
+//!
+//! Hydra fails if input, or the end of it, comes when rank 0's node has finished. So none is sent without need.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::process::ChildStdin;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::stat::{fstat, stat};
+
+use crate::program::{Input, Program};
 
 const MOST_KEPT: usize = 64 << 20;
 const CHUNK: usize = 16 << 10;
@@ -24,19 +30,54 @@ pub fn can_be_replayed() -> bool {
     kept().is_some()
 }
 
-pub fn forward(mut pipe: ChildStdin) {
+/// What `program` has to be given. Its agent can provide `/dev/null` itself.
+pub fn needed_by(program: &Program) -> Input {
+    let is_null =
+        || matches!((fstat(io::stdin()), stat("/dev/null")), (Ok(own), Ok(null)) if own.st_rdev == null.st_rdev);
+    if program.input == Input::Inherited && is_null() { Input::Nothing } else { program.input.clone() }
+}
+
+struct Pipe {
+    end: ChildStdin,
+    is_stopped: AtomicBool,
+}
+
+impl Pipe {
+    fn pass_on(&self, chunk: &[u8]) -> bool {
+        !chunk.is_empty() && !self.is_stopped.load(Relaxed) && (&self.end).write_all(chunk).is_ok()
+    }
+}
+
+/// Input that is being passed on.
+#[derive(Default)]
+pub struct Feed {
+    pipe: Weak<Pipe>,
+    held_open: Option<Arc<Pipe>>,
+}
+
+impl Feed {
+    /// Passes on no more, and not the end either.
+    pub fn stop(&mut self) {
+        self.held_open = self.pipe.upgrade().inspect(|pipe| pipe.is_stopped.store(true, Relaxed));
+    }
+}
+
+pub fn forward(end: ChildStdin) -> Feed {
+    let pipe = Arc::new(Pipe { end, is_stopped: false.into() });
+    let feed = Feed { pipe: Arc::downgrade(&pipe), held_open: None };
     thread::spawn(move || {
         // In a shell's background, reading the terminal now fails instead of stopping the launcher.
         let _ = SigSet::from(Signal::SIGTTIN).thread_block();
         let mut position = 0;
         loop {
             match replay(position).map_or_else(|| read(position), Ok) {
-                Ok(chunk) if !chunk.is_empty() && pipe.write_all(&chunk).is_ok() => position += chunk.len(),
+                Ok(chunk) if pipe.pass_on(&chunk) => position += chunk.len(),
                 Err(_) if io::stdin().is_terminal() => thread::sleep(Duration::from_millis(200)),
                 _ => break,
             }
         }
     });
+    feed
 }
 
 fn replay(position: usize) -> Option<Vec<u8>> {

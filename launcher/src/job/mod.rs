@@ -56,7 +56,9 @@ impl Job<'_> {
         let muster = muster::muster(self, signals)?;
         let (members, journal) = orders::start(self, &muster)?;
         let mut session = muster.session;
-        session.connect_input(self.programs[journal.ranks[0].program].input == Input::Inherited);
+        if input::needed_by(&self.programs[journal.ranks[0].program]) == Input::Inherited {
+            session.connect_input();
+        }
         let journal = supervisor::supervise(session, members, journal, logs, self.options.grace)?;
         Ok(Outcome { journal, wall: began.elapsed() })
     }

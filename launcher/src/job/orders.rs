@@ -12,7 +12,7 @@ use super::journal::{Journal, Rank};
 use super::muster::Muster;
 use crate::link::{Assignment, Order};
 use crate::plan::Variable;
-use crate::program::Files;
+use crate::program::{Files, Program};
 use crate::shim::Identity;
 
 /// Returns the session's member for each rank, and an empty journal.
@@ -49,9 +49,10 @@ pub fn start(job: &Job, Muster { session, plan, members, nodes }: &Muster) -> Re
 
     // Open MPI, unlike the others, passes hardly any variables to other hosts.
     let inherited = env::vars_os().map(|(name, value)| Variable::Default(name, value)).collect_vec();
+    let ready = |program: &Program| Program { input: super::input::needed_by(program), ..program.clone() };
     for (member, assignments) in assignments.into_iter().into_group_map() {
         let needed = assignments.iter().map(|own| own.program).unique();
-        let programs = needed.map(|index| (index, job.programs[index].clone())).collect();
+        let programs = needed.map(|index| (index, ready(&job.programs[index]))).collect();
         session.nodes.send(member, &Order::Start { inherited: inherited.clone(), programs, assignments });
     }
     let mut journal = Journal::new(ranks);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::PipeReader;
 use std::net::SocketAddr;
+use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, setsid};
 
+use super::input::{self, Feed};
 use super::switchboard::Switchboard;
 use crate::link::{Contact, News, Order, Poller, id};
 use crate::mpiexec::{Invocation, Kind, Mpiexec};
@@ -29,6 +31,7 @@ pub struct Session<'a> {
     signals: &'a Signals,
     kind: Kind,
     mpiexec: Child,
+    input: Feed,
     mpiexec_end: PipeReader,
     pub mpiexec_ending: Option<Ending>,
     /// Whether it seems to be ending the job by itself. Open MPI 4 crashes on a signal then.
@@ -67,6 +70,7 @@ impl<'a> Session<'a> {
             signals,
             kind: mpiexec.kind,
             mpiexec: child,
+            input: Feed::default(),
             mpiexec_end,
             mpiexec_ending: None,
             mpiexec_is_aborting: false,
@@ -77,9 +81,17 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Begins to pass standard input on, if it is `wanted`. Until now, another session could still have needed it.
-    pub fn connect_input(&mut self, wanted: bool) {
-        self.mpiexec.stdin.take().filter(|_| wanted).into_iter().for_each(super::input::forward);
+    /// Begins to pass standard input on. Until now, another session could still have needed it.
+    pub fn connect_input(&mut self) {
+        self.input = self.mpiexec.stdin.take().map(input::forward).unwrap_or_default();
+    }
+
+    /// Lets the agent of `rank`, which `member` looks after, go.
+    pub fn release(&mut self, member: RawFd, rank: usize) {
+        if rank == 0 {
+            self.input.stop();
+        }
+        self.nodes.send(member, &Order::Leave(rank));
     }
 
     /// Call when all agents have arrived.

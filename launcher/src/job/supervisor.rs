@@ -144,10 +144,7 @@ impl Supervisor<'_> {
             }
         }
         if !self.journal.stopping {
-            self.members
-                .iter()
-                .enumerate()
-                .for_each(|(rank, &member)| self.session.nodes.send(member, &Order::Leave(rank)));
+            self.members.iter().enumerate().for_each(|(rank, &member)| self.session.release(member, rank));
         }
         Ok(())
     }
@@ -166,7 +163,7 @@ impl Supervisor<'_> {
                 Some(Event::News(rank, news)) => {
                     // A batch system may clear a node once its last agent has left.
                     if self.journal.note(rank, news) && self.journal.file_patterns.is_empty() {
-                        self.session.nodes.send(self.members[rank], &Order::Leave(rank));
+                        self.session.release(self.members[rank], rank);
                     }
                 }
                 Some(Event::Stop(_)) if self.first_signal.is_some_and(|first| first.elapsed() < ECHO) => {}

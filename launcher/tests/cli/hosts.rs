@@ -48,6 +48,19 @@ fn the_launchers_own_host_may_take_part_under_its_address() {
 }
 
 #[test]
+fn input_may_come_and_end_after_the_first_host_has_finished() {
+    let Some(testbed) = Testbed::new("--hosts 2") else { return };
+    let directory = tempfile::tempdir().unwrap();
+    let typist = "until [ -e first ]; do sleep 0.1; done; sleep 1; echo late; exec >&-; sleep 1; touch typed";
+    let ranks = "[ $(hostname) = node1 ] && touch first || until [ -e typed ]; do sleep 0.1; done; hostname";
+    let job = Job::new("sh").args(["-c", &format!(r#"sh -c '{typist}' | "$@""#), "sh"]);
+    let job = job.command_of(&run("--hosts node1:1,node2:1 sh -c").arg(ranks));
+    let finished = testbed.host(job).with(|command| command.current_dir(&directory)).run().succeeded();
+    assert_one_message(&finished, 0, "2 application ranks ran");
+    assert_eq!(sorted_lines(&finished.stdout), ["node1", "node2"]);
+}
+
+#[test]
 fn a_failure_on_one_host_stops_the_others_in_good_order() {
     let Some(testbed) = Testbed::new("--hosts 3") else { return };
     let script = "trap 'sleep 1; echo $(hostname) finished; exit' TERM; touch $(hostname)

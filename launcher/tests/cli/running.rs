@@ -79,6 +79,11 @@ fn standard_input_reaches_rank_0() {
 }
 
 #[test]
+fn no_input_does_not_pass_through_the_mpi_launcher() {
+    assert_eq!(run("-n 2 readlink /proc/self/fd/0").run().succeeded().stdout, "/dev/null\n".repeat(2));
+}
+
+#[test]
 fn a_terminal_gives_input_to_rank_0_and_ctrl_c_to_the_launcher() {
     let terminal = nix::pty::openpty(None, None).unwrap();
     let mut keyboard = File::from(terminal.master);

@@ -56,7 +56,8 @@ fn input_may_come_and_end_after_the_first_host_has_finished() {
     let job = Job::new("sh").args(["-c", &format!(r#"sh -c '{typist}' | "$@""#), "sh"]);
     let job = job.command_of(&run("--hosts node1:1,node2:1 sh -c").arg(ranks));
     let finished = testbed.host(job).with(|command| command.current_dir(&directory)).run().succeeded();
-    assert_one_message(&finished, 0, "2 application ranks ran");
+    // MPICH 5 only complains. Open MPI has warnings of its own now and then.
+    assert!(!finished.stderr.contains("write error"), "{}", finished.stderr);
     assert_eq!(sorted_lines(&finished.stdout), ["node1", "node2"]);
 }
 
